@@ -15,7 +15,7 @@ import numpy as np
 from timing import best_of, report
 
 import lrexplorer as lrx
-from lrexplorer._logs.verdict import verdict
+from lrexplorer._analysis.logs.verdict import verdict
 
 ROWS = 1_000_000
 SCHEDULE = lrx.warmup_cosine(peak=3e-4, total_steps=ROWS, warmup_steps=2_000)

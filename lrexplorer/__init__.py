@@ -4,44 +4,44 @@ import importlib as _importlib
 import typing as _typing
 
 from . import _policies
-from ._core.compose import sequence as sequence
-from ._core.errors import ScheduleError as ScheduleError
-from ._core.family import only_policies as _only_policies
-from ._core.plan import LayerDecay as LayerDecay
-from ._core.plan import Plan as Plan
-from ._core.policy import policies as policies
-from ._core.run import Run as Run
-from ._core.schedule import Schedule as Schedule
-from ._core.schedule import from_dict as from_dict
+from ._errors import ScheduleError as ScheduleError
+from ._model.compose import sequence as sequence
+from ._model.family import only_policies as _only_policies
+from ._model.plan import LayerDecay as LayerDecay
+from ._model.plan import Plan as Plan
+from ._model.policy import policies as policies
+from ._model.run import Run as Run
+from ._model.schedule import Schedule as Schedule
+from ._model.schedule import from_dict as from_dict
 from ._policies import *  # noqa: F403
 from ._policies.everyday import *  # noqa: F403
 
 if _typing.TYPE_CHECKING:
-    from ._checks import check as check
+    from ._analysis.checks import check as check
+    from ._analysis.logs.identify import identify as identify
+    from ._analysis.loss.bound import transfer_peak as transfer_peak
+    from ._analysis.loss.model import LossModel as LossModel
     from ._code import to_code as to_code
     from ._explorer import explore as explore
-    from ._logs.identify import identify as identify
-    from ._loss.bound import transfer_peak as transfer_peak
-    from ._loss.model import LossModel as LossModel
-    from ._readers.configs import load as load
-    from ._readers.live import from_scheduler as from_scheduler
-    from ._readers.logs import read_log as read_log
-    from ._recipes import recipe as recipe
-    from ._recipes import recipes as recipes
+    from ._files.configs import load as load
+    from ._files.live import from_scheduler as from_scheduler
+    from ._files.logs import read_log as read_log
+    from ._policies.recipes import recipe as recipe
+    from ._policies.recipes import recipes as recipes
 
 # Loaded on first use, so that importing the package costs little more than numpy.
 _LAZY = {
-    "check": "_checks",
+    "check": "_analysis.checks",
     "to_code": "_code",
     "explore": "_explorer",
-    "identify": "_logs.identify",
-    "transfer_peak": "_loss.bound",
-    "LossModel": "_loss.model",
-    "load": "_readers.configs",
-    "from_scheduler": "_readers.live",
-    "read_log": "_readers.logs",
-    "recipe": "_recipes",
-    "recipes": "_recipes",
+    "identify": "_analysis.logs.identify",
+    "transfer_peak": "_analysis.loss.bound",
+    "LossModel": "_analysis.loss.model",
+    "load": "_files.configs",
+    "from_scheduler": "_files.live",
+    "read_log": "_files.logs",
+    "recipe": "_policies.recipes",
+    "recipes": "_policies.recipes",
 }
 
 

@@ -4,7 +4,7 @@ from itertools import groupby
 from pathlib import Path
 
 import lrexplorer as lrx
-from lrexplorer._core.policy import DEFINITIONS, NO_CURVE
+from lrexplorer._model.policy import DEFINITIONS, NO_CURVE
 
 PAGE = Path(__file__).parents[1] / "docs/policies.md"
 INTRODUCTION = """# Policy reference

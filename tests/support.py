@@ -10,10 +10,11 @@ import numpy as np
 import pytest
 
 import lrexplorer as lrx
-from lrexplorer._core import kinds
-from lrexplorer._core.policy import DEFINITIONS
-from lrexplorer._core.sampling import telling_steps
-from lrexplorer._core.schedule import Child
+from lrexplorer._formula.sampling import telling_steps
+from lrexplorer._model import kinds
+from lrexplorer._model.plan import group_rates, resolved_curves
+from lrexplorer._model.policy import DEFINITIONS
+from lrexplorer._model.schedule import Child, expr_of, horizon_of
 
 ROOT = Path(__file__).parents[1]
 
@@ -112,8 +113,8 @@ def random_composition(rng, depth):
 
 def probe_steps(schedule, last=None):
     """The first steps, and both sides of every boundary up to well past the end."""
-    last = last or min(2 * (schedule.length or schedule._horizon) + 10, 2**31 - 1)
-    return np.union1d(np.arange(200), telling_steps(schedule._expr, 0, last, 100)).astype(np.int64)
+    last = last or min(2 * (schedule.length or horizon_of(schedule)) + 10, 2**31 - 1)
+    return np.union1d(np.arange(200), telling_steps(expr_of(schedule), 0, last, 100)).astype(np.int64)
 
 
 def execute(code):
@@ -159,7 +160,7 @@ def assert_code_matches(subject, run=None, steps=None, updates=80, **options):
     """Run the code of all three targets for real, and compare every curve with the library's."""
     import jax
 
-    plan = lrx._core.plan.as_plan(subject, run)
+    plan = lrx._model.plan.as_plan(subject, run)
     steps = probe_steps(plan.schedule) if steps is None else np.asarray(steps)
     first = next(iter(plan.curves))
     evaluators = {
@@ -170,17 +171,17 @@ def assert_code_matches(subject, run=None, steps=None, updates=80, **options):
     for target, (tolerance, values) in evaluators.items():
         code = lrx.to_code(subject, target, run=run, **options)
         pasted, promised = execute(code), steps <= stated_limit(code)
-        for name, curve in plan._resolved.items():
+        for name, curve in resolved_curves(plan).items():
             found = np.asarray(values(pasted["schedule" if name == first else name]))
             assert_same_curve(found[promised], curve(steps[promised]), tolerance, f"{subject!r}\n{code}")
-        for name, curve in plan._group_rates(every_layer=False).items():
+        for name, curve in group_rates(plan, every_layer=False).items():
             rates = values(lambda step, name=name, pasted=pasted: pasted["group_rates"](step)[name])
             assert_same_curve(rates, curve(steps), tolerance, code)
         if target == "torch":
-            groups = [{}, *({"name": name} for name in plan._group_rates())]
+            groups = [{}, *({"name": name} for name in group_rates(plan))]
             optimizer = torch_optimizer(pasted, groups)
             seen = train(optimizer, pasted["make_scheduler"](optimizer), updates)
-            for name in plan._resolved.keys() & {"lr", "weight_decay", "momentum"}:
+            for name in resolved_curves(plan).keys() & {"lr", "weight_decay", "momentum"}:
                 curve = plan[name]
                 peak = np.abs(curve(steps)).max()
                 applied = [groups[0][name] for groups in seen]

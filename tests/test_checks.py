@@ -5,9 +5,9 @@ import pytest
 from support import example
 
 import lrexplorer as lrx
-from lrexplorer._checks import KINDS, _Inspection
-from lrexplorer._core.expr import STEP
-from lrexplorer._core.shapes import labelled
+from lrexplorer._analysis.checks import KINDS, _Inspection
+from lrexplorer._formula.expr import STEP
+from lrexplorer._formula.shapes import labelled
 
 COSINE = lrx.warmup_cosine(peak=1e-3, total_steps=1_000, warmup_steps=100, final=1e-5)
 SWINGING = lrx.yolo.lambda_cosine(min_lr_ratio=0.1, epochs=10, iters_per_epoch=100)

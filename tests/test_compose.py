@@ -5,6 +5,7 @@ import pytest
 from support import assert_code_matches, assert_same_curve, random_schedule
 
 import lrexplorer as lrx
+from lrexplorer._model.run import clock_of
 
 UP = lrx.ramp(start=0, end=4, total_steps=4)
 DOWN = lrx.ramp(start=4, end=0, total_steps=4)
@@ -144,7 +145,7 @@ def test_tokens_count_from_where_a_phase_starts():
 
 def test_by_tokens_follows_the_tokens_through_every_phase():
     up, flat = lrx.ramp(start=0, end=1, total_steps="2k tokens"), STAY.lasting("1k tokens")
-    seen = BENDING._reading("tokens", np.arange(520))
+    seen = clock_of(BENDING).reading("tokens", np.arange(520))
     for schedule in (
         lrx.sequence(up, flat, flat, STAY.lasting(50), lrx.ramp(end=0, total_steps="rest")),
         lrx.sequence(up, STAY.lasting("rest"), lrx.ramp(end=0, total_steps="5k tokens")),

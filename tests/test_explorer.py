@@ -11,9 +11,9 @@ import pytest
 from support import ROOT, assert_same_curve, example, execute
 
 import lrexplorer as lrx
-from lrexplorer._core import storage
 from lrexplorer._explorer import exports
 from lrexplorer._explorer.widgets.panels import PANELS
+from lrexplorer._model import storage
 
 COSINE = lrx.warmup_cosine(peak=3e-4, total_steps=10_000, warmup_steps=1_000, final=3e-5)
 WSD = lrx.wsd(peak=3e-4, total_steps=10_000, warmup_steps=500, decay_steps=2_000)

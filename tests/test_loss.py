@@ -10,8 +10,9 @@ from loss_curves import FIT, PEAK, SIZES, TEST, direct_sum, knots_errors, mean_e
 from support import example, shared
 
 import lrexplorer as lrx
-from lrexplorer._core.policy import DEFINITIONS
-from lrexplorer._core.sampling import facts
+from lrexplorer._formula.sampling import facts
+from lrexplorer._model.policy import DEFINITIONS
+from lrexplorer._model.schedule import expr_of
 
 MODEL = lrx.LossModel.published("400M")
 COSINE, CONSTANT, DROP = FIT.values()
@@ -64,7 +65,7 @@ def test_knots_keep_up_with_a_higher_peak(name):
 @pytest.mark.parametrize("policy", [policy for policy, found in DEFINITIONS.items() if found.example])
 def test_every_policy_follows_the_direct_sum(policy):
     schedule = example(policy)
-    scaled = schedule * (PEAK / facts(schedule._expr, 10_000).peak)
+    scaled = schedule * (PEAK / facts(expr_of(schedule), 10_000).peak)
     steps = np.arange(1_999, 10_000, 500)
     np.testing.assert_allclose(MODEL.predict(scaled, steps), direct_sum(MODEL._law, scaled, steps), 0, 1e-3)
 

@@ -7,7 +7,7 @@ import pytest
 from support import assert_same_curve, example
 
 import lrexplorer as lrx
-from lrexplorer._core.plan import as_plan
+from lrexplorer._model.plan import as_plan, plan_from_dict
 
 RUN = lrx.Run(dataset_size=1_000, epochs=10, batch_size=10)
 COSINE = lrx.warmup_cosine(peak=0.1, total_steps="100%", warmup_steps="1 epoch")
@@ -48,7 +48,7 @@ def test_a_schedule_alone_drives_its_own_quantity():
 
 
 def test_is_an_immutable_value():
-    assert pickle.loads(pickle.dumps(PLAN)) == PLAN == lrx.Plan._from_dict(json.loads(json.dumps(PLAN.to_dict())))
+    assert pickle.loads(pickle.dumps(PLAN)) == PLAN == plan_from_dict(json.loads(json.dumps(PLAN.to_dict())))
     odd = PLAN.replace(notes=None, **{"class": 1, "a b": 2, "self": 3})
     assert eval(repr(odd)) == odd != PLAN and len({PLAN, PLAN.replace(), odd}) == 2
     assert "ema" not in PLAN.replace(ema=None).curves
@@ -95,9 +95,9 @@ def test_draws_a_panel_for_each_curve_and_group():
         (lambda: PLAN[["lr"]], "Unknown curve or group"),
         (lambda: PLAN.rescale(1_000), "it must be an lrx.Run"),
         (lambda: PLAN.save(None), "path = None"),
-        (lambda: lrx.Plan._from_dict({"curves": {1: 1}}), "name = 1"),
-        (lambda: lrx.Plan._from_dict({"curves": {"run": 1}}), "taken"),
-        (lambda: lrx.Plan._from_dict({"curves": {"lr": 1}, "run": {2: 1}}), "Unknown run setting 2"),
+        (lambda: plan_from_dict({"curves": {1: 1}}), "name = 1"),
+        (lambda: plan_from_dict({"curves": {"run": 1}}), "taken"),
+        (lambda: plan_from_dict({"curves": {"lr": 1}, "run": {2: 1}}), "Unknown run setting 2"),
     ],
 )
 def test_bad_plans(make, message):

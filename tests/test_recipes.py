@@ -9,8 +9,10 @@ import torch
 from support import ROOT, assert_code_matches, assert_same_curve, execute, probe_steps, torch_optimizer, train
 
 import lrexplorer as lrx
-from lrexplorer._core.sampling import facts
-from lrexplorer._recipes import GALLERY
+from lrexplorer._formula.sampling import facts
+from lrexplorer._model.plan import plan_from_dict, resolved_curves
+from lrexplorer._model.schedule import expr_of
+from lrexplorer._policies.recipes import GALLERY
 
 every_recipe = pytest.mark.parametrize("name", lrx.recipes())
 
@@ -162,7 +164,7 @@ def test_deepseek_v3_follows_its_tokens():
 )
 def test_stated_peak_and_last_rate(name, peak, last):
     plan = lrx.recipe(name)
-    found = facts(plan.schedule._expr, plan.run.total_steps)
+    found = facts(expr_of(plan.schedule), plan.run.total_steps)
     assert (found.peak, found.last) == pytest.approx((peak, last), rel=2e-4, abs=1e-15)
 
 
@@ -180,7 +182,7 @@ def test_only_known_quirks_are_findings(name):
 def test_says_where_it_is_from_and_survives_saving(name):
     plan = lrx.recipe(name)
     assert plan.notes[0].startswith("Source: ") and plan.notes[1].startswith("Basis: ")
-    assert lrx.Plan._from_dict(plan.to_dict()) == plan
+    assert plan_from_dict(plan.to_dict()) == plan
 
 
 @every_recipe
@@ -203,7 +205,7 @@ def test_rescales_to_the_same_shape(name, run):
     moved = plan.rescale(run)
     assert (moved.run, moved.notes) == (run, plan.notes)
     steps = [plan.run.steps(f"{share * 300e9:.0f} tokens" if name == "gpt3" else f"{share:%}") for share in shares]
-    for curve in [*plan._resolved, *plan.groups]:
+    for curve in [*resolved_curves(plan), *plan.groups]:
         assert_same_curve(moved[curve]((shares * run.total_steps).round()), plan[curve](steps), 0.01, curve)
     assert [each.kind for each in lrx.check(moved)] == [each.kind for each in lrx.check(plan)]
 

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 import lrexplorer as lrx
-from lrexplorer._core.numbers import read_amount
-from lrexplorer._core.run import FIELDS
+from lrexplorer._formula.numbers import read_amount
+from lrexplorer._model.run import FIELDS, clock_of
 
 EPOCHS = lrx.Run(dataset_size=50_000, epochs=3, batch_size=16, devices=8, accumulation=2)
 TOKENS = lrx.Run(tokens="1B", sequence_length=1_024, batch_size=32)
@@ -87,7 +87,7 @@ def test_the_token_clock_bends_with_the_batch(seed):
     )
     seen = counted_tokens(run, 1_010)
     np.testing.assert_allclose(
-        run._reading("tokens", np.arange(seen.size)), seen, atol=2
+        clock_of(run).reading("tokens", np.arange(seen.size)), seen, atol=2
     )  # stages start on whole tokens
     assert run.total_steps == np.searchsorted(seen, 10**6)
     for tokens in (rng.randint(1, 10**6) for _ in range(20)):

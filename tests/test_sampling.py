@@ -7,7 +7,8 @@ import pytest
 from support import example, random_schedule
 
 import lrexplorer as lrx
-from lrexplorer._core.sampling import COLUMNS, facts, outline
+from lrexplorer._formula.sampling import COLUMNS, facts, outline
+from lrexplorer._model.schedule import expr_of
 
 TOTAL = 60_000
 MOST_POINTS = 4 * (COLUMNS + 1)
@@ -23,7 +24,7 @@ def widened(values, reach, reduce):
 def assert_loses_nothing(schedule, first=0, last=TOTAL - 1):
     """The points are true, and the line through them comes near every step: within two columns and 3% of the peak."""
     every = np.arange(first, last + 1)
-    true, (steps, values) = schedule(every), outline(schedule._expr, first, last)
+    true, (steps, values) = schedule(every), outline(expr_of(schedule), first, last)
     assert steps.size <= MOST_POINTS and (steps[0], steps[-1]) == (first, last) and (np.diff(steps) > 0).all()
     np.testing.assert_allclose(values, schedule(steps), rtol=1e-12)
     drawn, slack = np.interp(every, steps, values), 0.03 * np.abs(true).max()
@@ -74,33 +75,33 @@ def test_every_policy_alone_and_composed(policy):
 
 
 def test_a_zoom_shows_single_steps():
-    steps, values = outline(SPIKE._expr, 7_775, 7_779)
+    steps, values = outline(expr_of(SPIKE), 7_775, 7_779)
     assert (steps.tolist(), values.tolist()) == ([7_775, 7_776, 7_777, 7_778, 7_779], [1, 1, 5, 1, 1])
 
 
 def test_a_spike_in_a_billion_steps():
     schedule = lrx.sequence(FLAT.lasting(123_456_789), SPIKE, FLAT)
-    steps, values = outline(schedule._expr, 0, 10**9)
+    steps, values = outline(expr_of(schedule), 0, 10**9)
     top = values.argmax()
     assert steps[top - 1 : top + 2].tolist() == [123_464_565, 123_464_566, 123_464_567] and steps.size < 1_000
 
 
 def test_facts_of_a_known_curve():
-    found = facts(lrx.warmup_linear(peak=2, total_steps=10**9, warmup_steps=10**8)._expr, 10**9)
+    found = facts(expr_of(lrx.warmup_linear(peak=2, total_steps=10**9, warmup_steps=10**8)), 10**9)
     assert found == pytest.approx((2, 10**8, 0, 2 / 9e8, 0.1, 1e9), rel=1e-6)
-    assert facts(FLAT._expr, 1) == (1, 0, 1, 1, 0, 1)
+    assert facts(expr_of(FLAT), 1) == (1, 0, 1, 1, 0, 1)
 
 
 def test_a_smooth_peak_is_found_between_the_samples():
     hill = lrx.ramp(start=0, end=1, total_steps=999_998) * lrx.ramp(start=1, end=0, total_steps=999_998)
-    assert facts(hill._expr, 777_777)[:2] == (0.25, 499_999)
+    assert facts(expr_of(hill), 777_777)[:2] == (0.25, 499_999)
 
 
 @pytest.mark.parametrize("policy", lrx.policies())
 def test_facts_match_every_step(policy):
     schedule = example(policy)
     for total, tolerance in ((900, 1e-12), (20_000, 5e-3)):
-        values, found = schedule(np.arange(total)), facts(schedule._expr, total)
+        values, found = schedule(np.arange(total)), facts(expr_of(schedule), total)
         assert (found.peak, found.first, found.last) == pytest.approx((values.max(), values[0], values[-1]), rel=1e-12)
         assert found.peak_step == np.argmax(values >= values.max() * (1 - 1e-15))
         assert found.area == pytest.approx(values.sum(), rel=tolerance)

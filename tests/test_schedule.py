@@ -9,8 +9,8 @@ import pytest
 from support import ROOT, example
 
 import lrexplorer as lrx
-from lrexplorer._core.numbers import abbreviated, read_amount, written
-from lrexplorer._core.schedule import MAX_DEPTH
+from lrexplorer._formula.numbers import abbreviated, read_amount, written
+from lrexplorer._model.schedule import MAX_DEPTH
 
 PARAMS = {"peak": 3e-4, "total_steps": 100, "warmup_steps": 10}
 COSINE = lrx.warmup_cosine(**PARAMS)

@@ -11,12 +11,12 @@ import pytest
 from support import ROOT, execute
 
 import lrexplorer as lrx
-from lrexplorer._core.policy import NO_CURVE
+from lrexplorer._model.policy import NO_CURVE
 
 FAMILIES = sorted({policy.partition(".")[0] for policy in lrx.policies() if "." in policy})
 NAMES = """LayerDecay LossModel Plan Run Schedule ScheduleError check explore from_dict from_scheduler identify load
     policies read_log recipe recipes sequence to_code transfer_peak"""
-LAYERS = ["_core", "_policies", "_checks _code _readers _recipes", "_logs _loss", "_explorer", "_cli"]
+LAYERS = ["_errors", "_formula", "_model", "_policies", "_code", "_files", "_analysis", "_explorer", "_cli"]
 
 
 def public(thing):
@@ -122,5 +122,5 @@ def test_imports_point_one_way():
         part = path.relative_to(ROOT).parts[1].removesuffix(".py")
         if not part.startswith("__"):
             uses[part] |= {name.split(".")[1] for name in imports(path)} - {part}
-    assert "_core" in uses["_policies"]
+    assert "_model" in uses["_policies"]
     assert [(part, used) for part in uses for used in uses[part] if rank[used] >= rank[part]] == []

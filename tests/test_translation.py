@@ -21,7 +21,7 @@ from support import (
 )
 
 import lrexplorer as lrx
-from lrexplorer._core.plan import as_plan
+from lrexplorer._model.plan import as_plan, resolved_curves
 
 COSINE = lrx.warmup_cosine(peak=3e-4, total_steps=20, warmup_steps=4, final=3e-5)
 
@@ -42,7 +42,7 @@ def assert_native_matches(subject, run=None):
             continue
         pasted, context = execute(code), f"{subject!r}\n{code}"
         if target == "optax":
-            for number, (name, curve) in enumerate(plan._resolved.items()):
+            for number, (name, curve) in enumerate(resolved_curves(plan).items()):
                 steps = np.arange(total) if curve.length else np.r_[: 3 * total, 2 ** np.arange(31)]
                 rates = jax.jit(jax.vmap(pasted[name if number else "schedule"]))(steps.astype(np.int32))
                 assert_same_curve(rates, curve(steps), 2e-5, context)
@@ -50,7 +50,7 @@ def assert_native_matches(subject, run=None):
         steps = np.arange(total if plan.schedule.length or "From step" in code else 3 * total)
         optimizer = torch_optimizer(pasted)
         seen = train(optimizer, pasted["make_scheduler"](optimizer), steps.size)
-        for name in plan._resolved.keys() & {"lr", "momentum"}:
+        for name in resolved_curves(plan).keys() & {"lr", "momentum"}:
             assert_same_curve([groups[0][name] for groups in seen], plan[name](steps), 1e-9, context)
         assert_same_curve([pasted["schedule"](step) for step in steps.tolist()], plan.schedule(steps), 1e-9, context)
 
@@ -215,5 +215,5 @@ def test_a_real_trainer_follows_the_curve(subject, by_arguments, tmp_path):
     args = transformers.TrainingArguments(tmp_path, gradient_accumulation_steps=2, **quiet, **settings)
     data = [{"x": torch.ones(2)}] * 64
     transformers.Trainer(model, args, train_dataset=data, optimizers=optimizers, callbacks=[Watch()]).train()
-    for name, curve in plan._resolved.items():
+    for name, curve in resolved_curves(plan).items():
         assert_same_curve([group[name] for group in seen], curve(np.arange(20)), 1e-9)

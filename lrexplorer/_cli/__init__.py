@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
-from .._checks import KINDS
+from .._analysis.checks import KINDS
 from .._code import TARGETS
-from .._core.errors import ScheduleError
+from .._errors import ScheduleError
 from . import launch, reports
 
 _OTHER_COMMANDS = """other commands (each has its own --help):

@@ -8,7 +8,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from .._core.errors import ScheduleError
+from .._errors import ScheduleError
 
 
 def notebook(files: list[str]) -> dict[str, Any]:

@@ -6,17 +6,18 @@ import sys
 from argparse import Namespace
 from typing import Any
 
-from .. import _checks
+from .._analysis import checks
+from .._analysis.logs.identify import identify
+from .._analysis.logs.plans import load_with_log, plan_of_match
+from .._analysis.logs.verdict import verdict
 from .._code import to_code
-from .._core.errors import ScheduleError, invalid
-from .._core.plan import Plan
-from .._core.sampling import facts
-from .._logs.identify import identify
-from .._logs.plans import load_with_log, plan_of_match
-from .._logs.verdict import verdict
-from .._readers.document import read
-from .._readers.logs import Log, looks_like_log, parse_log, read_log
-from .._readers.typed import typed_value
+from .._errors import ScheduleError, invalid
+from .._files.document import read
+from .._files.logs import Log, looks_like_log, parse_log, read_log
+from .._files.typed import typed_value
+from .._formula.sampling import facts
+from .._model.plan import Plan, resolved_curves
+from .._model.schedule import curve_of, expr_of
 
 
 def _plan(options: Namespace, log: Log | None = None, *, from_log: bool = False) -> Plan:
@@ -51,9 +52,9 @@ def check(options: Namespace) -> int:
     """Print a schedule's facts and findings. Exits with 1 on a finding, and with 2 on bad input."""
     log = read_log(options.log) if options.log else None
     plan = _plan(options, log)
-    notes = [*plan.notes, *filter(None, (curve._curve.warning for curve in plan._resolved.values()))]
-    known = facts(plan.schedule._expr, plan.run.total_steps)
-    findings: list[dict[str, Any]] = [dataclasses.asdict(finding) for finding in _checks.check(plan)]
+    notes = [*plan.notes, *filter(None, (curve_of(curve).warning for curve in resolved_curves(plan).values()))]
+    known = facts(expr_of(plan.schedule), plan.run.total_steps)
+    findings: list[dict[str, Any]] = [dataclasses.asdict(finding) for finding in checks.check(plan)]
     said = verdict(log, plan) if log else None
     if said and not said.matches:
         findings.append({"kind": "log", "step": None, "message": said.message, "curve": "lr"})

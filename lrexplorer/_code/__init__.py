@@ -4,11 +4,11 @@ import importlib
 import pkgutil
 from types import ModuleType
 
-from .._core.errors import unknown
-from .._core.kinds import Flag
-from .._core.plan import Plan, as_plan
-from .._core.run import Run
-from .._core.schedule import Schedule
+from .._errors import unknown
+from .._model.kinds import Flag
+from .._model.plan import Plan, as_plan
+from .._model.run import Run
+from .._model.schedule import Schedule
 from . import targets
 
 

@@ -5,15 +5,15 @@ import textwrap
 from itertools import groupby
 from typing import Any
 
-from .._core.evaluate import evaluate
-from .._core.expr import Const, nodes
-from .._core.kinds import Maybe, Number
-from .._core.numbers import rounded, written
-from .._core.plan import DRIVEN, LayerDecay, Plan
-from .._core.policy import GROUP_BASE
-from .._core.sampling import facts, telling_steps
-from .._core.schedule import Schedule
-from .._core.timeline import spans
+from .._formula.evaluate import evaluate
+from .._formula.expr import Const, nodes
+from .._formula.numbers import rounded, written
+from .._formula.sampling import facts, telling_steps
+from .._formula.timeline import spans
+from .._model.kinds import Maybe, Number
+from .._model.plan import DRIVEN, LayerDecay, Plan, group_rates, resolved_curves
+from .._model.policy import GROUP_BASE
+from .._model.schedule import Schedule, curve_of, definition_of, expr_of, horizon_of, part_count
 from .lowering import qualified, with_shared_rates
 from .source import Dialect, Source
 from .wrapping import WIDTH
@@ -54,16 +54,16 @@ class Script(Source):
         if base_lr:
             self.constants["BASE_LR"], self.values["BASE_LR"] = self.literal(Const(base_lr)), base_lr
         self._leading: list[str] = []
-        names = list(plan._resolved)
+        names = list(resolved_curves(plan))
         self.functions = {names[0]: "schedule"} | {name: self.claim(name.lower()) for name in names[1:]}
         own = {
             name: self.claim(f"{name.lower()}_lr") for name, group in plan.groups.items() if isinstance(group, Schedule)
         }
         self._names |= set(_BASES.values())
         for name, function in self.functions.items():
-            self._curve(name, function, plan._resolved[name], per_group and name == "weight_decay")
+            self._curve(name, function, resolved_curves(plan)[name], per_group and name == "weight_decay")
         for name, function in own.items():
-            self._curve("", function, plan._group_rates(every_layer=False)[name], per_group=False)
+            self._curve("", function, group_rates(plan, every_layer=False)[name], per_group=False)
         if plan.groups:
             self._group_rates(own)
 
@@ -72,7 +72,7 @@ class Script(Source):
         prefix = "" if function == "schedule" or brought_along else f"{function}_"
         renames = {"step": "switch_step"} | ({"*final": "final_lr"} if quantity == "lr" else {})
         level = _level(schedule)
-        rules = schedule._curve.per_group
+        rules = curve_of(schedule).per_group
         base, shared = _BASES.get(quantity), None
         if base and level is not None and self.values.get(base, level) == level and (level > 0 or rules is not None):
             self.constants[base], self.values[base] = self.literal(level), level.value
@@ -87,14 +87,14 @@ class Script(Source):
             result = "group_weight_decay(step, BASE_WEIGHT_DECAY)" if level else "0.0"
             self.blocks.append(self._def(function, [f"return {result}"]))
         else:
-            expr = qualified(schedule._expr, prefix, renames)
-            self.function(function, with_shared_rates(expr, shared) if schedule._parts > 1 else expr)
+            expr = qualified(expr_of(schedule), prefix, renames)
+            self.function(function, with_shared_rates(expr, shared) if part_count(schedule) > 1 else expr)
 
     def base(self, quantity: str) -> str:
         """The constant that an optimizer is made with. A curve with no such parameter lends its peak."""
         name = _BASES[quantity]
         if name not in self.constants:
-            peak = facts(self.plan._resolved[quantity]._expr, self.plan.run.total_steps).peak
+            peak = facts(expr_of(resolved_curves(self.plan)[quantity]), self.plan.run.total_steps).peak
             self.constants[name] = written(rounded(peak, 6) if peak > 1e-30 else 1.0)
             self.remarks[name] = "for the optimizer: the curve does not depend on it"
         return name
@@ -143,7 +143,9 @@ class Script(Source):
         )
 
     def finish(self, usage: str = "") -> str:
-        warnings = dict.fromkeys(textwrap.fill(curve._curve.warning, WIDTH) for curve in self.plan._resolved.values())
+        warnings = dict.fromkeys(
+            textwrap.fill(curve_of(curve).warning, WIDTH) for curve in resolved_curves(self.plan).values()
+        )
         paragraphs = [textwrap.fill(_description(self.plan.schedule), WIDTH - 6), *warnings, usage]
         if free := [function for name, function in self.functions.items() if name not in DRIVEN]:
             calls = ", ".join(f"{function}(step)" for function in free)
@@ -158,14 +160,14 @@ def base_arguments(plan: Plan) -> str:
 
 
 def _description(schedule: Schedule) -> str:
-    summary = schedule._definition.summary
-    if schedule._definition.family:
+    summary = definition_of(schedule).summary
+    if definition_of(schedule).family:
         warming, _, rest = summary.partition(", then ")
-        skipped = warming == "Linear warm-up" and spans(schedule._expr)[0].phase.role != "warmup"
+        skipped = warming == "Linear warm-up" and spans(expr_of(schedule))[0].phase.role != "warmup"
         return rest[0].upper() + rest[1:] if skipped else summary
     if "schedule" in schedule.params:
         return f"{_description(schedule.params['schedule'])} {summary}"
-    names = [span.phase.name for span in spans(schedule._expr) if span.phase.role != "after"]
+    names = [span.phase.name for span in spans(expr_of(schedule)) if span.phase.role != "after"]
     names = [name for name, _ in groupby(names)]
     return f"{summary[:-1]}: {', then '.join(names)}." if 0 < len(names) < 9 and all(names) else summary
 
@@ -178,15 +180,15 @@ def _level(schedule: Schedule) -> Const | None:
     if schedule.policy in _WRAPPERS:
         return _level(schedule.params["schedule"])
     rates = {}
-    for name, kind, value in schedule._definition.parameters.members(schedule.params):
+    for name, kind, value in definition_of(schedule).parameters.members(schedule.params):
         kind = kind.kind if isinstance(kind, Maybe) else kind
         if isinstance(kind, Number) and kind.is_rate and value is not None:
             rates[name] = value
     if rates:
         name = next(name for hint in ("peak", "base_", "max_lr", "warmup_target", "") for name in rates if hint in name)
         return Const(rates[name], name)
-    expr = qualified(schedule._expr, "", {})
-    peak = evaluate(expr, telling_steps(schedule._expr, 0, schedule._horizon, 50)).max()
+    expr = qualified(expr_of(schedule), "", {})
+    peak = evaluate(expr, telling_steps(expr_of(schedule), 0, horizon_of(schedule), 50)).max()
     inner = [node for node in nodes(expr) if isinstance(node, Const) and node.sort == "rate"]
     return max((rate for rate in inner if peak / 2 <= rate.value <= 1.1 * peak), key=float, default=None)
 

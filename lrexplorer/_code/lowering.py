@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 
-from .._core.errors import invalid
-from .._core.evaluate import evaluate
-from .._core.expr import (
+from .._errors import invalid
+from .._formula.evaluate import evaluate
+from .._formula.expr import (
     STEP,
     At,
     Const,
@@ -26,8 +26,8 @@ from .._core.expr import (
     phases,
     rewrite,
 )
-from .._core.numbers import rounded
-from .._core.shapes import MOST_DIVISIONS, cycle_start, first_step_from
+from .._formula.numbers import rounded
+from .._formula.shapes import MOST_DIVISIONS, cycle_start, first_step_from
 
 INT32 = 2**31
 _MOST_RESTARTS = 1_000_000

@@ -4,12 +4,12 @@ import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from .._core.errors import ScheduleError
-from .._core.evaluate import evaluate
-from .._core.expr import FOREVER
-from .._core.plan import Plan
-from .._core.schedule import Schedule
-from .._core.timeline import spans
+from .._errors import ScheduleError
+from .._formula.evaluate import evaluate
+from .._formula.expr import FOREVER
+from .._formula.timeline import spans
+from .._model.plan import Plan, resolved_curves
+from .._model.schedule import Schedule, definition_of, expr_of
 from .pieces import NoBuiltIn, Piece, Samples
 from .wrapping import WIDTH
 
@@ -52,22 +52,25 @@ def translated(curve: Samples, proposals: Iterable[Proposal], otherwise: str) ->
 
 def arguments(schedule: Schedule) -> dict[str, Any]:
     """The parameters that are not at their defaults."""
-    defaults = schedule._definition.parameters.defaults
+    defaults = definition_of(schedule).parameters.defaults
     return {name: value for name, value in schedule.params.items() if name not in defaults or value != defaults[name]}
 
 
 def steady_value(plan: Plan, name: str) -> float | None:
     """The value of a curve that is one number."""
-    curve = plan._resolved[name]
+    curve = resolved_curves(plan)[name]
     return curve.params["peak"] if curve.policy == "constant" and not curve.params["warmup_steps"] else None
 
 
 def past_the_run(curve: Samples, built_in: Schedule) -> str:
     """A warning, where the built-in leaves the curve once the run is over."""
-    if failure := next((span for span in spans(built_in._expr) if span.phase.fails), None):
+    if failure := next((span for span in spans(expr_of(built_in)) if span.phase.fails), None):
         return f"From step {failure.start:,}, {failure.phase.fails}."
     later = [min(curve.until + offset, FOREVER - 1) for offset in (0, 1, curve.until // 3, curve.until)]
-    if curve.schedule.length and abs(evaluate(built_in._expr, later) - evaluate(curve.expr, later)).max() > curve.slack:
+    if (
+        curve.schedule.length
+        and abs(evaluate(expr_of(built_in), later) - evaluate(curve.expr, later)).max() > curve.slack
+    ):
         return f"Past the run's {curve.until:,} steps, the built-in leaves the planned curve."
     return ""
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.evaluate import Floats, evaluate
-from .._core.expr import FOREVER, Const, Expr, Op, Restart, nodes
-from .._core.numbers import rounded
-from .._core.schedule import Schedule
-from .._core.timeline import Span, breakpoints, landmarks, spans
+from .._formula.evaluate import Floats, evaluate
+from .._formula.expr import FOREVER, Const, Expr, Op, Restart, nodes
+from .._formula.numbers import rounded
+from .._formula.timeline import Span, breakpoints, landmarks, spans
+from .._model.schedule import Schedule, expr_of
 
 ENDLESS = 2**40  # stands for "every step"
 MOST_PIECES = 12
@@ -53,7 +53,7 @@ class Samples:
     """A curve at the steps that tell it from any other: over the run, or over all steps if it is endless."""
 
     def __init__(self, schedule: Schedule, total_steps: int) -> None:
-        self.schedule, self.expr, self.total_steps = schedule, schedule._expr, total_steps
+        self.schedule, self.expr, self.total_steps = schedule, expr_of(schedule), total_steps
         self._nodes = list(nodes(self.expr))
         self.until = total_steps if schedule.length else ENDLESS
         self.spans = [span for span in spans(self.expr) if span.start < self.until]
@@ -82,11 +82,11 @@ class Samples:
 
     def equal(self, other: Schedule) -> bool:
         """Whether `other` is the same curve, and its original gets through the run without raising."""
-        if not self._close(evaluate(other._expr, self.steps), self.values):
+        if not self._close(evaluate(expr_of(other), self.steps), self.values):
             return False
-        steps = self._around(breakpoints(other._expr, self.grid), np.empty(0))
-        raises = any(span.phase.fails for span in spans(other._expr, 0, self.total_steps))
-        return not raises and self._close(evaluate(other._expr, steps), evaluate(self.expr, steps))
+        steps = self._around(breakpoints(expr_of(other), self.grid), np.empty(0))
+        raises = any(span.phase.fails for span in spans(expr_of(other), 0, self.total_steps))
+        return not raises and self._close(evaluate(expr_of(other), steps), evaluate(self.expr, steps))
 
     def pieces(self, shapes: Collection[str]) -> list[Piece]:
         """The curve in as few of these `shapes` as its phases allow."""

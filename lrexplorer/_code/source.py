@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from .._core.expr import FOREVER, PI, STEP, Const, Expr, Named, Op, Phases, Restart, Var, nodes
-from .._core.numbers import rounded, written
+from .._formula.expr import FOREVER, PI, STEP, Const, Expr, Named, Op, Phases, Restart, Var, nodes
+from .._formula.numbers import rounded, written
 from .lowering import INT32, Function, Table, guarded, lowered, narrowed
 from .wrapping import WIDTH, wrapped
 

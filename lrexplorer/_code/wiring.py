@@ -4,9 +4,10 @@ import re
 import textwrap
 from typing import Any, NamedTuple
 
-from .._core.errors import unknown
-from .._core.numbers import written
-from .._core.plan import DRIVEN, Plan
+from .._errors import unknown
+from .._formula.numbers import written
+from .._model.plan import DRIVEN, Plan
+from .._model.run import clock_of
 from .curves import base_arguments
 from .wrapping import WIDTH
 
@@ -212,7 +213,7 @@ def _usage(wiring: _Wiring, plan: Plan) -> str:
         devices = f"on each of {run.devices:,} devices" if run.devices > 1 else "on one device"
         sentences.append(f"The run is planned for batches of {run.batch_size:,} {devices}.")
     if run.batch_changes:
-        steps = ", ".join(written(stage.step) for stage in run._stages[1:])
+        steps = ", ".join(written(stage.step) for stage in clock_of(run).stages[1:])
         change = "grows steadily until" if run.batch_ramp else "changes at"
         sentences.append(f"Your loader has to follow the batch size, which {change} these updates: {steps}.")
     if plan.curves.keys() - DRIVEN:

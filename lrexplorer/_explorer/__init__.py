@@ -4,9 +4,9 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from .._core.plan import Plan
-from .._core.run import Run
-from .._core.schedule import Schedule
+from .._model.plan import Plan
+from .._model.run import Run
+from .._model.schedule import Schedule
 from .opening import first_view
 from .widgets.app import Explorer
 

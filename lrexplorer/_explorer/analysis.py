@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._checks import check
-from .._core.errors import ScheduleError
-from .._core.evaluate import Floats
-from .._core.expr import Expr
-from .._core.plan import Plan
-from .._core.sampling import facts, outline
-from .._core.schedule import Schedule
-from .._logs.verdict import verdict
-from .._loss.model import LossModel
+from .._analysis.checks import check
+from .._analysis.logs.verdict import verdict
+from .._analysis.loss.model import LossModel
+from .._errors import ScheduleError
+from .._formula.evaluate import Floats
+from .._formula.expr import Expr
+from .._formula.sampling import facts, outline
+from .._model.plan import Plan
+from .._model.schedule import Schedule, expr_of
 from .edits import variant
 from .fields import Field, shown
 from .ladders import ladder
@@ -35,7 +35,7 @@ class Analysis:
     def __init__(self, view: View, fields: list[Field]) -> None:
         plans = [entry.plan for entry in view.entries]
         self.findings = check(view.plan)
-        self.facts = [facts(plan.schedule._expr, plan.run.total_steps) for plan in plans]
+        self.facts = [facts(expr_of(plan.schedule), plan.run.total_steps) for plan in plans]
         self.gaps = [_gap(index, plan, view.plan) for index, plan in enumerate(plans) if index != view.active]
         self.verdicts = [(log, verdict(log, view.plan)) for log in view.logs if not view.configs]
         self.fan = next((_fan(view, field) for field in fields if field.path == view.sweep and field.amount), [])
@@ -59,7 +59,7 @@ def _forecast(model: LossModel, schedule: Schedule, total: int) -> tuple[tuple[F
 
 
 def _gap(index: int, pinned: Plan, edited: Plan) -> Gap:
-    expr = pinned.schedule._expr - edited.schedule._expr
+    expr = expr_of(pinned.schedule) - expr_of(edited.schedule)
     steps, values = outline(expr, 0, min(pinned.run.total_steps, edited.run.total_steps) - 1)
     top = int(np.abs(values).argmax())
     # A smooth maximum lies between two samples, so look again between its neighbours.

@@ -3,11 +3,12 @@
 import contextlib
 from typing import Any
 
-from .._core.errors import ScheduleError
-from .._core.kinds import PREVIOUS, Context
-from .._core.numbers import rounded
-from .._core.sampling import facts
-from .._core.schedule import Schedule
+from .._errors import ScheduleError
+from .._formula.numbers import rounded
+from .._formula.sampling import facts
+from .._model.kinds import PREVIOUS, Context
+from .._model.plan import stated_run
+from .._model.schedule import Schedule, expr_of, filled
 from .edits import example, in_steps, with_values
 from .fields import Field, form_fields
 from .view import Path, View
@@ -52,7 +53,7 @@ def with_phase(view: View) -> View:
         phases[-1] = phases[-1].lasting(max(total // 2, 1))
     room = total - (resolved.length or total)
     rising = resolved(total) > resolved(0) and resolved(total) > resolved(max(total - 2, 0))
-    steps = room if view.plan._stated_run and room > 0 else max(int(rounded(total * (7 if rising else 0.25), 1)), 1)
+    steps = room if stated_run(view.plan) and room > 0 else max(int(rounded(total * (7 if rising else 0.25), 1)), 1)
     return view.with_edited(Schedule("sequence", {"phases": [*phases, _ramp(PREVIOUS if rising else 0.0, steps)]}))
 
 
@@ -69,16 +70,16 @@ def rearranged(view: View, path: Path, action: str) -> View:
         items.insert(place, item)
     if holder[-1] == "phases" and items:
         # A phase that comes first has none before it, so it starts on the value that the curve peaked at.
-        peak = facts(_edited(view)[1]._expr, view.plan.run.total_steps).peak
+        peak = facts(expr_of(_edited(view)[1]), view.plan.run.total_steps).peak
         with contextlib.suppress(ScheduleError):
             return with_values(view, {tuple(holder): items})
-        items[0] = items[0]._filled(Context(previous=rounded(peak, 4)))
+        items[0] = filled(items[0], Context(previous=rounded(peak, 4)))
     return with_values(view, {tuple(holder): items})
 
 
 def with_part_policy(view: View, field: Field, policy: str) -> View:
     """Another policy for a part. A phase keeps its length, and starts where the one before ends if it can."""
-    part = example(policy, view.plan._stated_run)
+    part = example(policy, stated_run(view.plan))
     if field.path[-2] == "phases" or field.path[-1] == "then":
         old = field.value
         length = old.params.get("total_steps") or old.params.get("steps") or old.resolve(view.plan.run).length or 1_000
@@ -97,8 +98,8 @@ def with_part_policy(view: View, field: Field, policy: str) -> View:
 def wrapped(view: View, wrapper: str) -> View:
     schedule, resolved = _edited(view)
     run = view.plan.run
-    total, peak = run.total_steps, facts(resolved._expr, run.total_steps).peak
-    stated, half = view.plan._stated_run, max(total // 2, 1)
+    total, peak = run.total_steps, facts(expr_of(resolved), run.total_steps).peak
+    stated, half = stated_run(view.plan), max(total // 2, 1)
     makers = {
         "scale": lambda: schedule.scale(0.5),
         "product": lambda: schedule * Schedule("multi_step", {"peak": 1.0, "milestones": [half], "gamma": 0.5}),
@@ -115,7 +116,7 @@ def wrapped(view: View, wrapper: str) -> View:
 def continued(view: View, step: int, steps: int, how: str) -> View:
     """The run, continued from `step` for `steps` more. Lengths are fixed first, so that the past stays."""
     plan, (_, past) = view.plan, _edited(view)
-    known = facts(past._expr, plan.run.total_steps)
+    known = facts(expr_of(past), plan.run.total_steps)
     floor = rounded(min(past(plan.run.total_steps), past(step)), 3)
     warming = max(steps // 10, 1)
     if how == "re-warm":
@@ -124,7 +125,7 @@ def continued(view: View, step: int, steps: int, how: str) -> View:
     else:
         then = _ramp(floor, steps, "cosine") if how == "extend" else _ramp(0.0, steps)
     fixed = in_steps(plan)
-    if plan._stated_run:
+    if stated_run(plan):
         fixed = fixed.replace(run=plan.run.replace(total_steps=step + steps, epochs=None, tokens=None))
     return view.with_plan(fixed).with_edited(past.continue_from(step, then)).but(zoom=None)
 

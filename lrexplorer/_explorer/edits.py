@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from .._core.errors import ScheduleError
-from .._core.kinds import Length, Number
-from .._core.numbers import rounded
-from .._core.plan import LayerDecay, Plan, as_plan, valid_name
-from .._core.policy import DEFINITIONS
-from .._core.run import Run
-from .._core.sampling import facts, telling_steps
-from .._core.schedule import Child, Schedule
-from .._recipes import recipe
+from .._errors import ScheduleError
+from .._formula.numbers import rounded
+from .._formula.sampling import facts, telling_steps
+from .._model.kinds import Length, Number
+from .._model.plan import LayerDecay, Plan, as_plan, resolved_groups, stated_run, valid_name
+from .._model.policy import DEFINITIONS
+from .._model.run import Run, run_from_dict
+from .._model.schedule import Child, Schedule, curve_of, definition_of, expr_of, horizon_of, needs_of
+from .._policies.recipes import recipe
 from .fields import RUN_LENGTH, Field, form_fields, put
 from .view import Entry, Path, View
 
@@ -25,7 +25,7 @@ NEW_GROUPS = ("a multiplier", "layer-wise decay", "its own curve")
 def example(policy: str, run: Run | None = None) -> Schedule:
     """A policy on settings that show its character, stretched over `run`."""
     schedule = Schedule(policy, DEFINITIONS[policy].example)
-    if run is None or run.total_steps == schedule._horizon:
+    if run is None or run.total_steps == horizon_of(schedule):
         return schedule
     return Plan(lr=schedule).rescale(run).curves["lr"]
 
@@ -35,7 +35,7 @@ def with_values(view: View, values: Mapping[Path, Any]) -> View:
     if values.get(RUN_LENGTH, 0) is None and view.plan.run.to_dict().keys() == {"total_steps"}:
         return view.with_plan(in_steps(view.plan).replace(run=None))
     needs_run = any(path[0] == "run" or _has_unit(value) for path, value in values.items())
-    if needs_run and not view.plan._stated_run:
+    if needs_run and not stated_run(view.plan):
         view = with_stated_run(view)
     plan = view.plan
     groups = {name: vars(group) if isinstance(group, LayerDecay) else group for name, group in plan.groups.items()}
@@ -44,11 +44,11 @@ def with_values(view: View, values: Mapping[Path, Any]) -> View:
         if path[0] == "run" and path[1] in _LENGTHS and value is not None:
             data["run"] = {name: each for name, each in data["run"].items() if name not in _LENGTHS}
         data = put(data, path, value)
-    run = plan._stated_run
+    run = stated_run(plan)
     if data["run"] != plan.run.to_dict():
         if not any(data["run"].get(name) for name in _LENGTHS):
             data["run"]["total_steps"] = plan.run.total_steps
-        run = Run._from_dict(data["run"])
+        run = run_from_dict(data["run"])
         tuned = view.tuned_batch or plan.run.global_batch
         view = view.but(tuned_batch=tuned if run.global_batch not in (tuned, None) else None)
     return view.with_plan(plan.replace(run=run, groups=data["groups"], **data["curves"]))
@@ -56,7 +56,7 @@ def with_values(view: View, values: Mapping[Path, Any]) -> View:
 
 def in_steps(plan: Plan) -> Plan:
     """With every length fixed, so that it no longer follows the run."""
-    return plan.replace(groups=plan._resolved_groups, **{name: plan[name] for name in plan.curves})
+    return plan.replace(groups=resolved_groups(plan), **{name: plan[name] for name in plan.curves})
 
 
 def _has_unit(value: Any) -> bool:
@@ -68,7 +68,7 @@ def _has_unit(value: Any) -> bool:
 def with_stated_run(view: View) -> View:
     """The length that stood in for the run becomes the run, and what was that long now follows it."""
     plan = view.plan
-    if plan.schedule.length and plan.schedule._definition.family and plan == as_plan(example(plan.schedule.policy)):
+    if plan.schedule.length and definition_of(plan.schedule).family and plan == as_plan(example(plan.schedule.policy)):
         return view.with_plan(plan.rescale(plan.run))  # nobody chose these lengths, so all of them follow
     whole: dict[Path, str] = {}
     for path in view.editable():
@@ -85,7 +85,7 @@ def with_policy(view: View, policy: str, *, reset: bool = False) -> View:
     slot = () if alone else view.editing
     remembered = {**view.remembered, (slot, edited.policy): edited} if isinstance(edited, Schedule) else view.remembered
     fresh = (
-        Schedule("sequence", {"phases": [_FIRST_PHASE]}) if policy == "sequence" else example(policy, plan._stated_run)
+        Schedule("sequence", {"phases": [_FIRST_PHASE]}) if policy == "sequence" else example(policy, stated_run(plan))
     )
     schedule = fresh if reset else remembered.get((slot, policy), fresh)
     view = view.but(remembered=remembered, sweep=(), zoom=None)
@@ -96,9 +96,9 @@ def with_policy(view: View, policy: str, *, reset: bool = False) -> View:
 
 def with_first_curve(plan: Plan, schedule: Schedule) -> Plan:
     """A plan of one curve takes the schedule's quantity: it may turn from rate to weight decay, and back."""
-    run = plan.run if isinstance(schedule, Schedule) and "run" in schedule._needs else plan._stated_run
+    run = plan.run if isinstance(schedule, Schedule) and "run" in needs_of(schedule) else stated_run(plan)
     (quantity,), name = as_plan(schedule, run).curves, next(iter(plan.curves))
-    turns = len(plan.curves) == 1 and not plan.groups and name == plan.schedule._curve.quantity
+    turns = len(plan.curves) == 1 and not plan.groups and name == curve_of(plan.schedule).quantity
     curves: dict[str, Any] = {name: None, quantity if turns else name: schedule}
     return plan.replace(run=run, **curves)
 
@@ -109,13 +109,13 @@ _FIRST_PHASE = {"policy": "ramp", "params": {"start": 0.0, "end": 3e-4, "total_s
 def reset(view: View) -> View:
     """The edited curve on its policy's defaults; a composed one, on those of the policy it was made from."""
     schedule = view.edited
-    while isinstance(schedule, Schedule) and not schedule._definition.family and schedule.policy != "sequence":
+    while isinstance(schedule, Schedule) and not definition_of(schedule).family and schedule.policy != "sequence":
         schedule = schedule.params.get("schedule") or schedule.params["factors"][0]
     return with_policy(view, schedule.policy, reset=True) if isinstance(schedule, Schedule) else view.with_edited(1.0)
 
 
 def with_recipe(view: View, name: str) -> View:
-    own_run = view.own_run if view.plan.notes else view.plan._stated_run
+    own_run = view.own_run if view.plan.notes else stated_run(view.plan)
     return view.with_entry(plan=recipe(name), name=name).but(
         own_run=own_run, tuned_batch=None, zoom=None, sweep=(), editing=()
     )
@@ -126,7 +126,7 @@ def with_curve(view: View, name: str) -> View:
     if name in (*view.plan.curves, "run", "groups", "notes", "self"):
         raise ScheduleError(f"The name {name!r} is taken.")
     start, end = NEW_CURVES.get(name, (0.99, 1.0))
-    view = view if view.plan._stated_run else with_stated_run(view)
+    view = view if stated_run(view.plan) else with_stated_run(view)
     curve = Schedule("ramp", {"start": start, "end": end, "total_steps": "100%", "shape": "cosine"})
     return view.with_plan(view.plan.replace(**{name: curve})).but(editing=("curves", name))
 
@@ -143,7 +143,7 @@ def scaled(view: View, factor: float) -> View:
     """The first curve times `factor`: through its own rates where that is the same, so that it stays plain."""
     first = view.but(editing=())
     schedule, run = first.edited, view.plan.run
-    steps = telling_steps(view.plan.schedule._expr, 0, run.total_steps - 1, 50)
+    steps = telling_steps(expr_of(view.plan.schedule), 0, run.total_steps - 1, 50)
     rates = [f for f in form_fields(first) if isinstance(f.kind, Number) and f.kind.is_rate and f.amount]
     result = first.with_edited(schedule * rounded(factor, 4))
     for chosen in (rates, rates[:1]):
@@ -156,7 +156,7 @@ def scaled(view: View, factor: float) -> View:
 
 def matching_area(view: View, reference: int) -> View:
     ours, theirs = (
-        facts(plan.schedule._expr, plan.run.total_steps).area for plan in (view.plan, view.entries[reference].plan)
+        facts(expr_of(plan.schedule), plan.run.total_steps).area for plan in (view.plan, view.entries[reference].plan)
     )
     if not (ours > 0 and theirs > 0):
         raise ScheduleError("Both curves need an area above 0 to be matched.")

@@ -9,9 +9,9 @@ import numpy as np
 
 from .._code import to_code
 from .._code.wiring import with_wiring
-from .._core import storage
-from .._core.errors import ScheduleError
-from .._core.plan import Plan, as_plan
+from .._errors import ScheduleError
+from .._model import storage
+from .._model.plan import Plan, as_plan, group_rates, resolved_curves, stated_run
 from .view import View
 
 MOST_ROWS = 100_000
@@ -31,7 +31,7 @@ def values_csv(view: View) -> str:
     steps = np.unique(
         np.linspace(0, plan.run.total_steps - 1, min(plan.run.total_steps, MOST_ROWS)).round().astype(np.int64)
     )
-    curves = [*plan._resolved.items(), *plan._group_rates(every_layer=False).items()]
+    curves = [*resolved_curves(plan).items(), *group_rates(plan, every_layer=False).items()]
     curves += [
         (view.label(index), entry.plan.schedule) for index, entry in enumerate(view.entries) if index != view.active
     ]
@@ -65,4 +65,4 @@ def _subject(plan: Plan) -> str:
     if plan.notes:
         return f"{plan!r}.replace(notes={list(plan.notes)!r})"
     first = next(iter(plan.curves.values()))
-    return repr(first) if not plan._stated_run and as_plan(first) == plan else repr(plan)
+    return repr(first) if not stated_run(plan) and as_plan(first) == plan else repr(plan)

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from .._core.errors import invalid
-from .._core.kinds import PREVIOUS, REST, Kind, Length, ListOf, Maybe, Number, Record, Row, Whole, tick_parameter
-from .._core.numbers import abbreviated, read_amount, rounded, written
-from .._core.plan import LayerDecay, Plan
-from .._core.run import FIELDS
-from .._core.schedule import Schedule
+from .._errors import invalid
+from .._formula.numbers import abbreviated, read_amount, rounded, written
+from .._model.kinds import PREVIOUS, REST, Kind, Length, ListOf, Maybe, Number, Record, Row, Whole, tick_parameter
+from .._model.plan import LayerDecay, Plan, stated_run
+from .._model.run import FIELDS
+from .._model.schedule import Schedule, definition_of
 from .view import Path, View
 
 MOST_SLIDERS = 8  # of one list; a longer one is typed
@@ -116,7 +116,7 @@ def form_fields(view: View) -> list[Field]:
     if not isinstance(edited, Schedule):
         return [Field(path, "multiplier", Number(0), edited, "This group's share of the learning rate")]
     fields = list(_of_schedule(path, edited, plan))
-    if (plan.schedule.length is None or plan._stated_run) and not (plan.run.epochs or plan.run.tokens):
+    if (plan.schedule.length is None or stated_run(plan)) and not (plan.run.epochs or plan.run.tokens):
         tip = "The run's length in steps. Empty it to let the schedule's own stand in"
         fields.append(Field(RUN_LENGTH, "run length", Length(1), plan.run.total_steps, tip, optional=True))
     return fields
@@ -129,7 +129,7 @@ def run_fields(plan: Plan) -> list[Field]:
             ("run", name),
             name,
             FIELDS[name],
-            getattr(run, name) if name != "total_steps" else run._given.get(name),
+            getattr(run, name) if name != "total_steps" else run.to_dict().get(name),
             text,
             True,
         )
@@ -138,7 +138,7 @@ def run_fields(plan: Plan) -> list[Field]:
 
 
 def _of_schedule(path: Path, schedule: Schedule, plan: Plan) -> Iterator[Field]:
-    definition = schedule._definition
+    definition = definition_of(schedule)
     ticks = set()
 
     def visit(path: Path, name: str, label: str, kind: Kind, value: Any) -> Iterator[Field]:

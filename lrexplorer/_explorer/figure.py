@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import Finding
-from .._core.errors import ScheduleError
-from .._core.evaluate import Floats, evaluate
-from .._core.plan import Plan, title
-from .._core.sampling import COLUMNS, outline
-from .._core.schedule import Schedule
-from .._core.timeline import spans
+from .._analysis.checks import Finding
+from .._errors import ScheduleError
+from .._formula.evaluate import Floats, evaluate
+from .._formula.sampling import COLUMNS, outline
+from .._formula.timeline import spans
+from .._model.plan import Plan, group_rates, resolved_curves, title
+from .._model.run import clock_of
+from .._model.schedule import Schedule, expr_of
 from .analysis import Analysis
 from .ladders import round_up
 from .view import View
@@ -39,10 +40,10 @@ class Clock:
 
     def __init__(self, view: View, plan: Plan) -> None:
         self.unit = view.axis
-        self.run = plan.run if view.axis in plan.run._units() else view.plan.run
+        self.run = plan.run if view.axis in clock_of(plan.run).units else view.plan.run
 
     def x(self, steps: Any) -> Floats:
-        return self.run._reading(self.unit, steps)
+        return clock_of(self.run).reading(self.unit, steps)
 
     def step(self, x: float) -> float:
         x = min(max(x, 0), 1e15)
@@ -90,7 +91,7 @@ class Figure:
             self.data[-1]["customdata"] = steps
 
     def _line(self, name: str, axis: str, clock: Clock, schedule: Schedule, line: dict[str, Any], **style: Any) -> None:
-        steps, values = outline(schedule._expr, *self._steps(clock))
+        steps, values = outline(expr_of(schedule), *self._steps(clock))
         if np.count_nonzero(np.diff(np.sign(np.diff(values))) < -1) > COLUMNS / 4:
             style["opacity"] = 0.55  # a band, which would hide what lies under it
         mode = "lines+markers" if steps.size < 80 else "lines"
@@ -99,10 +100,10 @@ class Figure:
     def _curves(self, analysis: Analysis) -> None:
         view, plan = self.view, self.view.plan
         compared = len(view.entries) > 1
-        for place, name in enumerate(plan._resolved):
+        for place, name in enumerate(resolved_curves(plan)):
             axis = self._panel(name, title(name))
             for index, entry in sorted(enumerate(view.entries), key=lambda pair: pair[0] != view.active):
-                if schedule := entry.plan._resolved.get(name) or (entry.plan.schedule if place == 0 else None):
+                if schedule := resolved_curves(entry.plan).get(name) or (entry.plan.schedule if place == 0 else None):
                     line = {"color": COLOURS[index], "width": 2.5 if index == view.active else 1.5}
                     label = view.label(index) if compared else title(name)
                     self._line(
@@ -114,7 +115,7 @@ class Figure:
                         meta=index,
                         showlegend=place == 0 and (compared or bool(plan.groups)),
                     )
-        for index, (name, rate) in enumerate(plan._group_rates(every_layer=False).items()):
+        for index, (name, rate) in enumerate(group_rates(plan, every_layer=False).items()):
             self.axes.setdefault(name, "y")
             line = {"color": COLOURS[(len(view.entries) + index) % len(COLOURS)], "width": 1.5, "dash": "dash"}
             self._line(name, "y", self.clock, rate, line, showlegend=True)
@@ -164,14 +165,14 @@ class Figure:
         for finding in findings[:6]:
             steps = np.array([finding.step], dtype=float)
             marker = {"symbol": "triangle-up-open", "size": 30, "color": "#d55e00", "line": {"width": 2}}
-            values = evaluate(self.view.plan[finding.curve]._expr, steps)
+            values = evaluate(expr_of(self.view.plan[finding.curve]), steps)
             style = {"mode": "markers", "marker": marker, "cliponaxis": self.view.zoom is not None}
             self._trace(finding.kind, self.axes.get(finding.curve, "y"), self.clock, steps, values, **style)
 
     def _shapes(self) -> list[dict[str, Any]]:
         view, total, (low, high) = self.view, self.view.plan.run.total_steps, self.window
         schedule = view.plan[view.editing[1]] if isinstance(view.edited, Schedule) else view.plan.schedule
-        found = spans(schedule._expr, 0, total)[:_MOST_PHASES]
+        found = spans(expr_of(schedule), 0, total)[:_MOST_PHASES]
         edges = np.clip(self.clock.x([*(span.start for span in found), found[-1].end, total]), low, high).tolist()
         bands = [
             (

@@ -4,11 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.evaluate import Floats, evaluate
-from .._core.kinds import Kind, Length, Number, Whole
-from .._core.numbers import rounded
-from .._core.schedule import Schedule
-from .._core.timeline import landmarks, spans
+from .._formula.evaluate import Floats, evaluate
+from .._formula.numbers import rounded
+from .._formula.timeline import landmarks, spans
+from .._model.kinds import Kind, Length, Number, Whole
+from .._model.run import clock_of
+from .._model.schedule import Schedule, expr_of, part_count
 from .edits import variant
 from .fields import Field
 from .ladders import snapped
@@ -56,10 +57,10 @@ class Handle(NamedTuple):
 def handles(view: View, fields: list[Field]) -> list[Handle]:
     if not isinstance(view.edited, Schedule):
         return []
-    expr, total = view.plan[view.editing[1]]._expr, view.plan.run.total_steps
+    expr, total = expr_of(view.plan[view.editing[1]]), view.plan.run.total_steps
     numeric = [field for field in fields if field.amount and field.path[0] != "run" and not field.is_tick]
     numeric, marks = numeric[:_MOST_FIELDS], landmarks(expr)
-    if view.edited._parts > 1:  # a part has breakpoints also where it has handed over to another
+    if part_count(view.edited) > 1:  # a part has breakpoints also where it has handed over to another
         found = spans(expr)
         inner = ([m for m in landmarks(each.formula) if each.start < m < each.end] + [each.start] for each in found)
         marks = np.where(np.isin(marks, np.concatenate(list(inner))), marks, np.nan)
@@ -100,14 +101,16 @@ def _moved_marks(view: View, field: Field, marks: Floats) -> _Offer:
     """The breakpoints that a field moves most directly, the earliest first."""
     run, (number, unit) = view.plan.run, field.amount or (0, "")
     is_length = isinstance(field.kind, Length)
-    reach = float(run._reading(unit, run.total_steps)) / (field.tick if unit == "steps" else 1) if is_length else 1
+    reach = (
+        float(clock_of(run).reading(unit, run.total_steps)) / (field.tick if unit == "steps" else 1) if is_length else 1
+    )
     nudge = (number or reach) / 50
     if not (nudged := _nudged(view, field, number, max(round(nudge), 1) if is_length and unit == "steps" else nudge)):
         return []
-    before, moved, change = marks, landmarks(nudged[0]._expr), nudged[1]
+    before, moved, change = marks, landmarks(expr_of(nudged[0])), nudged[1]
     if moved.shape != marks.shape:  # a phase has appeared: see where a second nudge takes it
         further = variant(view, field, number + 2 * change)
-        if not further or (twice := landmarks(further._expr)).shape != moved.shape:
+        if not further or (twice := landmarks(expr_of(further))).shape != moved.shape:
             return []
         before = np.maximum(2 * moved - twice, 0)
     gains = (moved - before) / change
@@ -126,7 +129,7 @@ def _moved_levels(view: View, field: Field, steps: Floats, levels: Floats) -> _O
     if not (nudged := _nudged(view, field, number, number / 8 or height / 8 or 1e-4)):
         return []
     with np.errstate(all="ignore"):
-        gains = np.nan_to_num((evaluate(nudged[0]._expr, steps) - levels) / nudged[1], posinf=0, neginf=0)
+        gains = np.nan_to_num((evaluate(expr_of(nudged[0]), steps) - levels) / nudged[1], posinf=0, neginf=0)
         proportional = np.isclose(gains * number, levels, rtol=1e-6, atol=0) & (gains != 0)
         strong = field.kind.level & (np.abs(gains) > (0.2 if field.kind.scale == "log" else 0.05 * height))
         order = np.argsort(-np.round(np.abs(gains) / (np.abs(gains).max() or 1), 2), kind="stable")

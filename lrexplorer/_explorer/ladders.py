@@ -3,9 +3,9 @@
 import math
 from functools import cache
 
-from .._core.kinds import Length, Number
-from .._core.numbers import rounded
-from .._core.run import Run
+from .._formula.numbers import rounded
+from .._model.kinds import Length, Number
+from .._model.run import Run, clock_of
 from .fields import Field
 
 _COARSE = (1, 1.2, 1.5, 2, 2.5, 3, 3.5, 4, 5, 6, 7, 8, 9)
@@ -48,7 +48,7 @@ def ladder(field: Field, run: Run) -> list[float]:
         return sorted(
             {stop for stop in stops if kind.low <= stop <= kind.high and not (kind.above and stop == kind.low)}
         )
-    reach = float(run._reading(unit, run.total_steps)) / (field.tick if unit == "steps" else 1)
+    reach = float(clock_of(run).reading(unit, run.total_steps)) / (field.tick if unit == "steps" else 1)
     if not isinstance(kind, Length):
         reach = max(number, 10)
     low = getattr(kind, "low", 0)

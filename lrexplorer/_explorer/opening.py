@@ -7,18 +7,18 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from .._core import storage
-from .._core.errors import ScheduleError
-from .._core.plan import Plan, as_plan
-from .._core.run import Run
-from .._core.schedule import Schedule
-from .._logs.identify import identify
-from .._logs.plans import load_with_log, plan_of_match
-from .._logs.verdict import verdict
-from .._loss.model import LossModel
-from .._readers.configs import parse
-from .._readers.document import Document, read
-from .._readers.logs import looks_like_log, parse_log
+from .._analysis.logs.identify import identify
+from .._analysis.logs.plans import load_with_log, plan_of_match
+from .._analysis.logs.verdict import verdict
+from .._analysis.loss.model import LossModel
+from .._errors import ScheduleError
+from .._files.configs import parse
+from .._files.document import Document, read
+from .._files.logs import looks_like_log, parse_log
+from .._model import storage
+from .._model.plan import Plan, as_plan
+from .._model.run import Run, known_length
+from .._model.schedule import Schedule
 from .edits import example, pinned
 from .view import Configs, Entry, View
 
@@ -53,7 +53,7 @@ def opened(view: View, documents: Sequence[Document], run: Run | None = None, *,
             logs.append((document, parse_log(document)))
         elif storage.is_saved(data := parse(document) if packed is None else storage.unpack(packed)) or packed:
             saved = View.from_saved(data)
-            saved = saved.with_plan(as_plan(saved.plan, run)) if run and run._total else saved
+            saved = saved.with_plan(as_plan(saved.plan, run)) if run and known_length(run) else saved
             view, keep = view.but(entries=view.entries + saved.entries) if keep else saved, True
         else:
             configs.append(document)

@@ -8,8 +8,10 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers.python import PythonLexer
 
-from .._core.numbers import brief
-from .._loss.model import LIMITS, TIE
+from .._analysis.loss.model import LIMITS, TIE
+from .._formula.numbers import brief
+from .._model.plan import resolved_curves
+from .._model.schedule import curve_of
 from .analysis import Analysis
 from .figure import COLOURS
 from .view import View
@@ -41,7 +43,11 @@ def facts_html(view: View, analysis: Analysis) -> str:
 def findings_html(view: View, analysis: Analysis) -> str:
     lines = [_line("good" if each.matches else "bad", f"{log.name}:", each.message) for log, each in analysis.verdicts]
     lines += [_line("bad", finding.kind.replace("_", " ") + ":", finding.message) for finding in analysis.findings]
-    lines += [_line("bad", "", curve._curve.warning) for curve in view.plan._resolved.values() if curve._curve.warning]
+    lines += [
+        _line("bad", "", curve_of(curve).warning)
+        for curve in resolved_curves(view.plan).values()
+        if curve_of(curve).warning
+    ]
     return "".join(lines) or _line("good", "", f"No findings over {view.plan.run.total_steps:,} steps.")
 
 

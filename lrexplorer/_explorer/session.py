@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from .._core.errors import ScheduleError
+from .._errors import ScheduleError
 from . import exports
 from .analysis import Analysis
 from .edits import with_values

@@ -6,19 +6,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
+from .._analysis.loss.model import LossModel
 from .._code import TARGETS
 from .._code.wiring import WIRINGS
-from .._core import storage
-from .._core.errors import ScheduleError, invalid, unknown
-from .._core.kinds import Choice, Flag, Kind, ListOf, Maybe, Number, Row, Whole
-from .._core.plan import Plan, valid_name
-from .._core.run import Run
-from .._core.schedule import Schedule
-from .._loss.model import LossModel
+from .._errors import ScheduleError, invalid, unknown
+from .._model import storage
+from .._model.kinds import Choice, Flag, Kind, ListOf, Maybe, Number, Row, Whole
+from .._model.plan import Plan, plan_from_dict, valid_name
+from .._model.run import Run, clock_of
+from .._model.schedule import Schedule
 
 if TYPE_CHECKING:
-    from .._readers.document import Document
-    from .._readers.logs import Log
+    from .._files.document import Document
+    from .._files.logs import Log
 
 Path: TypeAlias = tuple[Any, ...]  # into `Plan.to_dict()`, such as ("curves", "lr", "params", "peak")
 
@@ -68,7 +68,7 @@ class View:
             raise ScheduleError(f"The explorer overlays up to {MAX_ENTRIES - 1} curves on the one being edited.")
         if self.editing not in self.editable():
             vars(self)["editing"] = self.editable()[0]
-        if self.axis not in self.plan.run._units():
+        if self.axis not in clock_of(self.plan.run).units:
             vars(self).update(axis="steps", zoom=None)
 
     @property
@@ -142,7 +142,7 @@ class View:
         settings = dict(saved["view"])
         plans = settings.pop("pinned", [])[:MAX_ENTRIES]
         plans.insert(_place(settings.get("active", 0), len(plans) + 1), saved["plan"])
-        return View(tuple(Entry(Plan._from_dict(plan)) for plan in plans)).with_settings(settings)
+        return View(tuple(Entry(plan_from_dict(plan)) for plan in plans)).with_settings(settings)
 
 
 def _place(active: object, count: int) -> int:

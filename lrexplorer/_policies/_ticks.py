@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any
 
-from .._core.expr import Expr, Operand
-from .._core.kinds import Length
-from .._core.policy import Curve
-from .._core.shapes import per_tick
+from .._formula.expr import Expr, Operand
+from .._formula.shapes import per_tick
+from .._model.kinds import Length
+from .._model.policy import Curve
 
 STEPS_PER_TICK = "Updates from one scheduler.step() to the next: 1, or the length of an epoch"
 

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Annotated, TypedDict
 
-from .._core import shapes
-from .._core.expr import STEP, Const, Expr, Operand, Phase, at, named, phases
-from .._core.family import Family
-from .._core.kinds import Factor, Gamma, ListOf, Period, Positive, Power, Rate, Small, Steps, kind_of
-from .._core.policy import Curve, require
-from .._core.schedule import Inner, part
-from .._core.shapes import cycles, decay, labelled, maximum, remaining, rising, starting_at, warmup
+from .._formula import shapes
+from .._formula.expr import STEP, Const, Expr, Operand, Phase, at, named, phases
+from .._formula.shapes import cycles, decay, labelled, maximum, remaining, rising, starting_at, warmup
+from .._model.family import Family
+from .._model.kinds import Factor, Gamma, ListOf, Period, Positive, Power, Rate, Small, Steps, kind_of
+from .._model.policy import Curve, require
+from .._model.schedule import Inner, part
 
 _family = Family(
     "caffe2",

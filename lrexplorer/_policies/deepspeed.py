@@ -5,11 +5,11 @@ The warm-up schedulers start counting at -1, so update t runs at their iteration
 
 from typing import Annotated, Literal, TypeAlias
 
-from .._core.expr import STEP, Expr, Operand, Phase, named, op, phases
-from .._core.family import Family
-from .._core.kinds import Period, Power, Rate, Share, Small, Steps, Whole
-from .._core.policy import Curve, require
-from .._core.shapes import MOST_DIVISIONS, cosine, decay, labelled, linear, maximum, progress, remaining, rising
+from .._formula.expr import STEP, Expr, Operand, Phase, named, op, phases
+from .._formula.shapes import MOST_DIVISIONS, cosine, decay, labelled, linear, maximum, progress, remaining, rising
+from .._model.family import Family
+from .._model.kinds import Period, Power, Rate, Share, Small, Steps, Whole
+from .._model.policy import Curve, require
 
 _family = Family(
     "deepspeed",

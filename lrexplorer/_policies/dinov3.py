@@ -1,10 +1,10 @@
 """DINOv3's schedulers, which drive its rate, weight decay, teacher momentum and temperature."""
 
-from .._core.expr import PI, STEP, Phase, at, named, op, phases
-from .._core.family import Family
-from .._core.kinds import Period, Power, Rate, Steps
-from .._core.policy import Curve, require, require_fit
-from .._core.shapes import cosine, linear, warmup
+from .._formula.expr import PI, STEP, Phase, at, named, op, phases
+from .._formula.shapes import cosine, linear, warmup
+from .._model.family import Family
+from .._model.kinds import Period, Power, Rate, Steps
+from .._model.policy import Curve, require, require_fit
 
 _family = Family(
     "dinov3",

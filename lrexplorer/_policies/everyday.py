@@ -3,12 +3,9 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from .._core.errors import ScheduleError
-from .._core.expr import STEP, Expr, Phase, lift, named, op, phases
-from .._core.family import Family
-from .._core.kinds import PREVIOUS, Gamma, LastSteps, Period, Positive, Rate, Start, Steps
-from .._core.policy import Curve, require, require_fit
-from .._core.shapes import (
+from .._errors import ScheduleError
+from .._formula.expr import STEP, Expr, Phase, lift, named, op, phases
+from .._formula.shapes import (
     Shape,
     cosine,
     cycles,
@@ -25,6 +22,9 @@ from .._core.shapes import (
     rising,
     warmup,
 )
+from .._model.family import Family
+from .._model.kinds import PREVIOUS, Gamma, LastSteps, Period, Positive, Rate, Start, Steps
+from .._model.policy import Curve, require, require_fit
 
 __all__ = [
     "constant",

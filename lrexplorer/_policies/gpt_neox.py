@@ -2,12 +2,12 @@
 
 from typing import Literal
 
-from .._core import shapes
-from .._core.expr import STEP, Expr, Phase, lift, named, op, phases
-from .._core.family import Family
-from .._core.kinds import Period, Rate, Share
-from .._core.policy import Curve, require
-from .._core.shapes import cosine, decay, maximum, minimum, swing
+from .._formula import shapes
+from .._formula.expr import STEP, Expr, Phase, lift, named, op, phases
+from .._formula.shapes import cosine, decay, maximum, minimum, swing
+from .._model.family import Family
+from .._model.kinds import Period, Rate, Share
+from .._model.policy import Curve, require
 
 _family = Family(
     "gpt_neox",

@@ -2,11 +2,8 @@
 
 from collections.abc import Sequence
 
-from .._core.expr import FOREVER, STEP, Expr, Phase, lift, named, phases
-from .._core.family import Family
-from .._core.kinds import Factor, Gamma, Period, Positive, Power, Rate, Steps
-from .._core.policy import Curve, require
-from .._core.shapes import (
+from .._formula.expr import FOREVER, STEP, Expr, Phase, lift, named, phases
+from .._formula.shapes import (
     cosine,
     cycles,
     decay,
@@ -19,6 +16,9 @@ from .._core.shapes import (
     remaining,
     warmup,
 )
+from .._model.family import Family
+from .._model.kinds import Factor, Gamma, Period, Positive, Power, Rate, Steps
+from .._model.policy import Curve, require
 
 _family = Family(
     "keras",

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-from .._core.expr import STEP, Expr, Phase, named, op, phases
-from .._core.family import Family
-from .._core.kinds import Count, Gamma, Length, ListOf, Number, Period, Positive, Power, Rate, Row
-from .._core.policy import Curve, require
-from .._core.shapes import decay, labelled, per_tick, polynomial, remaining
+from .._formula.expr import STEP, Expr, Phase, named, op, phases
+from .._formula.shapes import decay, labelled, per_tick, polynomial, remaining
+from .._model.family import Family
+from .._model.kinds import Count, Gamma, Length, ListOf, Number, Period, Positive, Power, Rate, Row
+from .._model.policy import Curve, require
 
 _family = Family(
     "mlnet",

@@ -2,12 +2,12 @@
 
 from typing import Annotated
 
-from .._core.errors import invalid
-from .._core.expr import STEP, Expr, Operand, Phase, lift, named, phases
-from .._core.family import Family
-from .._core.kinds import Count, Factor, Period, Rate, Whole
-from .._core.policy import GROUP_BASE, Curve, require
-from .._core.shapes import maximum, minimum, per_tick, swing
+from .._errors import invalid
+from .._formula.expr import STEP, Expr, Operand, Phase, lift, named, phases
+from .._formula.shapes import maximum, minimum, per_tick, swing
+from .._model.family import Family
+from .._model.kinds import Count, Factor, Period, Rate, Whole
+from .._model.policy import GROUP_BASE, Curve, require
 
 _family = Family(
     "mmpretrain",

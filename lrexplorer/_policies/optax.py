@@ -4,9 +4,23 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Annotated, Any, Literal, TypeAlias
 
-from .._core.expr import FOREVER, PI, STEP, Const, Expr, Operand, Phase, lift, named, op, phases
-from .._core.family import Family
-from .._core.kinds import (
+from .._formula.expr import FOREVER, PI, STEP, Const, Expr, Operand, Phase, lift, named, op, phases
+from .._formula.shapes import (
+    cosine,
+    decay,
+    eased,
+    labelled,
+    linear,
+    maximum,
+    minimum,
+    polynomial,
+    progress,
+    remaining,
+    starting_at,
+    warmup,
+)
+from .._model.family import Family
+from .._model.kinds import (
     Factor,
     Gamma,
     Length,
@@ -21,22 +35,8 @@ from .._core.kinds import (
     Steps,
     kind_of,
 )
-from .._core.policy import Curve, require
-from .._core.schedule import Child, Schedule, part, part_length
-from .._core.shapes import (
-    cosine,
-    decay,
-    eased,
-    labelled,
-    linear,
-    maximum,
-    minimum,
-    polynomial,
-    progress,
-    remaining,
-    starting_at,
-    warmup,
-)
+from .._model.policy import Curve, require
+from .._model.schedule import Child, Schedule, part, part_length
 
 _family = Family(
     "optax",

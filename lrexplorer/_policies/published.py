@@ -1,10 +1,10 @@
 """Curves of well-known models, each with a convention that no framework's scheduler shares."""
 
-from .._core.expr import STEP, Phase, at, lift, named, op, phases
-from .._core.family import Family
-from .._core.kinds import Period, Rate, Steps
-from .._core.policy import Curve, require, require_fit
-from .._core.shapes import cosine, decay, linear, maximum, progress, rising, warmup
+from .._formula.expr import STEP, Phase, at, lift, named, op, phases
+from .._formula.shapes import cosine, decay, linear, maximum, progress, rising, warmup
+from .._model.family import Family
+from .._model.kinds import Period, Rate, Steps
+from .._model.policy import Curve, require, require_fit
 from ._ticks import Epoch, Epochs
 
 _family = Family(

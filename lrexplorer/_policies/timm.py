@@ -4,12 +4,9 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Annotated, Literal
 
-from .._core.evaluate import evaluate
-from .._core.expr import STEP, Const, Expr, Operand, Phase, lift, named, op, phases
-from .._core.family import Family
-from .._core.kinds import MAX_COUNT, Count, Gamma, Number, Period, Positive, Rate, Share
-from .._core.policy import Curve, require
-from .._core.shapes import (
+from .._formula.evaluate import evaluate
+from .._formula.expr import STEP, Const, Expr, Operand, Phase, lift, named, op, phases
+from .._formula.shapes import (
     Cycle,
     cosine,
     cycle_start,
@@ -24,6 +21,9 @@ from .._core.shapes import (
     progress,
     warmup,
 )
+from .._model.family import Family
+from .._model.kinds import MAX_COUNT, Count, Gamma, Number, Period, Positive, Rate, Share
+from .._model.policy import Curve, require
 from ._ticks import STEPS_PER_TICK, Tick, Ticks, ticking
 
 _family = Family(

@@ -3,11 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from .._core.expr import STEP, Expr, Operand, Phase, lift, named, op, phases
-from .._core.family import Family
-from .._core.kinds import Count, Gamma, Period, Positive, Power, Rate, Share
-from .._core.policy import Curve, require
-from .._core.shapes import (
+from .._formula.expr import STEP, Expr, Operand, Phase, lift, named, op, phases
+from .._formula.shapes import (
     cosine,
     cycles,
     decay,
@@ -21,6 +18,9 @@ from .._core.shapes import (
     remaining,
     swing,
 )
+from .._model.family import Family
+from .._model.kinds import Count, Gamma, Period, Positive, Power, Rate, Share
+from .._model.policy import Curve, require
 from ._ticks import STEPS_PER_TICK, Tick, Ticks, ticking
 
 _family = Family(

@@ -2,11 +2,11 @@
 
 from typing import Literal
 
-from .._core.expr import STEP, Phase, lift, named, op, phases
-from .._core.family import Family
-from .._core.kinds import Factor, LastSteps, Period, Rate, Steps
-from .._core.policy import Curve, require, require_fit
-from .._core.shapes import decay, linear, rising, swing
+from .._formula.expr import STEP, Phase, lift, named, op, phases
+from .._formula.shapes import decay, linear, rising, swing
+from .._model.family import Family
+from .._model.kinds import Factor, LastSteps, Period, Rate, Steps
+from .._model.policy import Curve, require, require_fit
 
 _family = Family(
     "torchtitan",

@@ -2,12 +2,12 @@
 
 from typing import Literal, TypeAlias
 
-from .._core import shapes
-from .._core.expr import STEP, Expr, Operand, Phase, lift, named, op, phases
-from .._core.family import Family
-from .._core.kinds import Count, Factor, LastSteps, Period, Positive, Rate, Steps
-from .._core.policy import Curve, require
-from .._core.shapes import MOST_DIVISIONS, decay, failing, remaining, rising, warmup
+from .._formula import shapes
+from .._formula.expr import STEP, Expr, Operand, Phase, lift, named, op, phases
+from .._formula.shapes import MOST_DIVISIONS, decay, failing, remaining, rising, warmup
+from .._model.family import Family
+from .._model.kinds import Count, Factor, LastSteps, Period, Positive, Rate, Steps
+from .._model.policy import Curve, require
 
 _family = Family(
     "transformers",

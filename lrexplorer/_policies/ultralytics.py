@@ -1,10 +1,10 @@
 """The schedule that YOLOv5 and Ultralytics build into their training loop."""
 
-from .._core.expr import STEP, Expr, Phase, lift, named, phases
-from .._core.family import Family
-from .._core.kinds import Factor, Period, Rate, Share, Steps
-from .._core.policy import Curve
-from .._core.shapes import cosine, decay, linear, maximum, minimum, warmup
+from .._formula.expr import STEP, Expr, Phase, lift, named, phases
+from .._formula.shapes import cosine, decay, linear, maximum, minimum, warmup
+from .._model.family import Family
+from .._model.kinds import Factor, Period, Rate, Share, Steps
+from .._model.policy import Curve
 from ._ticks import Epochs
 
 _family = Family(

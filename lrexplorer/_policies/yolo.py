@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from .._core import shapes
-from .._core.expr import STEP, Operand, Phase, named, phases
-from .._core.family import Family
-from .._core.kinds import Factor, Period, Rate, Steps
-from .._core.policy import Curve, require
-from .._core.shapes import decay, milestones_passed, per_tick, progress, swing, warmup
+from .._formula import shapes
+from .._formula.expr import STEP, Operand, Phase, named, phases
+from .._formula.shapes import decay, milestones_passed, per_tick, progress, swing, warmup
+from .._model.family import Family
+from .._model.kinds import Factor, Period, Rate, Steps
+from .._model.policy import Curve, require
 from ._ticks import Epoch, Epochs
 
 _family = Family(

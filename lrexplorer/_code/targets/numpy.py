@@ -1,6 +1,6 @@
 """Vectorized numpy, for a step or an array of steps."""
 
-from ..._core.plan import Plan
+from ..._model.plan import Plan
 from ..curves import Script
 from ..source import Dialect
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.evaluate import evaluate
-from ..._core.expr import PI, Expr, Op, op, rewrite
-from ..._core.numbers import rounded, written
-from ..._core.plan import Plan
-from ..._core.schedule import Schedule
-from ..._core.shapes import maximum
+from ..._formula.evaluate import evaluate
+from ..._formula.expr import PI, Expr, Op, op, rewrite
+from ..._formula.numbers import rounded, written
+from ..._formula.shapes import maximum
+from ..._model.plan import Plan
+from ..._model.schedule import Schedule, expr_of
 from ..curves import Script, string
 from ..lowering import INT32
 from ..native import Proposal, arguments, comment, in_a_row, past_the_run, proposal, translated
@@ -95,7 +95,7 @@ def _drift(schedule: Schedule, total_steps: int) -> str:
         return None
 
     steps = np.floor(np.geomspace(1, INT32, 2_000)) - 1
-    exact, blurred = (evaluate(expr, steps) for expr in (schedule._expr, rewrite(schedule._expr, rounded_off)))
+    exact, blurred = (evaluate(expr, steps) for expr in (expr_of(schedule), rewrite(expr_of(schedule), rounded_off)))
     with np.errstate(all="ignore"):
         peak = np.maximum(np.maximum.accumulate(np.abs(exact)), np.abs(exact[steps < total_steps]).max())
         wrong = np.abs(blurred - exact) > 2e-5 * peak

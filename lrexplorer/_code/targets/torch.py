@@ -4,9 +4,9 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
-from ..._core.numbers import rounded
-from ..._core.plan import DRIVEN, Plan
-from ..._core.schedule import Schedule
+from ..._formula.numbers import rounded
+from ..._model.plan import DRIVEN, Plan, resolved_curves
+from ..._model.schedule import Schedule, curve_of
 from ..curves import Script
 from ..native import Proposal, arguments, comment, in_a_row, past_the_run, proposal, steady_value, translated
 from ..pieces import ENDLESS, NoBuiltIn, Piece, Samples, peak
@@ -101,7 +101,7 @@ def add_scheduler(script: Script, why: str) -> None:
     if "weight_decay" in functions:
         script.base("weight_decay")
         checks += _CHECK_DECAY + _KEEP_DECAY
-        by_ratio = plan._resolved["weight_decay"]._curve.per_group is None
+        by_ratio = curve_of(resolved_curves(plan)["weight_decay"]).per_group is None
         settings += _SET_DECAY_BY_RATIO.format(functions["weight_decay"]) if by_ratio else _SET_DECAY_BY_RULE
     if momentum := functions.get("momentum") or functions.get("beta1"):
         checks += _CHECK_MOMENTUM
@@ -156,7 +156,7 @@ def _proposals(curve: Samples) -> Iterator[Proposal]:
         yield lambda: schedule
         if failure := next((span for span in curve.spans if span.phase.fails), None):
             raise NoBuiltIn(f"From step {failure.start:,}, {failure.phase.fails}.")
-    if schedule._curve.momentum is not None:
+    if curve_of(schedule).momentum is not None:
         raise NoBuiltIn("None moves both the rate and the momentum like this, when stepped at each update.")
     pieces = curve.pieces(_SHAPES)
     base_lr = peak(pieces)

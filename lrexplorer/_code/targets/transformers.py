@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ..._core.numbers import rounded
-from ..._core.plan import DRIVEN, Plan
-from ..._core.schedule import Schedule
+from ..._formula.numbers import rounded
+from ..._model.plan import DRIVEN, Plan, resolved_curves, stated_run
+from ..._model.schedule import Schedule
 from ..curves import Script, base_arguments
 from ..native import Proposal, arguments, comment, past_the_run, proposal, steady_value, translated
 from ..pieces import NoBuiltIn, Samples, peak
@@ -44,7 +44,7 @@ def write(plan: Plan, native: bool) -> str:
     entries = {"learning_rate": "BASE_LR", "lr_scheduler_type": script.argument(built_in.policy.partition(".")[2])}
     if warmup_steps := params.pop("num_warmup_steps", 0):
         entries["warmup_steps"] = script.argument(warmup_steps)
-    if plan.schedule.length or plan._stated_run:
+    if plan.schedule.length or stated_run(plan):
         entries["max_steps"] = script.argument(plan.run.total_steps)
     if params:
         entries["lr_scheduler_kwargs"] = _dict({name: script.argument(value) for name, value in params.items()})
@@ -61,7 +61,9 @@ def _dict(entries: dict[str, str]) -> str:
 
 
 def _constant_settings(plan: Plan) -> dict[str, float | None]:
-    settings = {_SETTINGS[name]: steady_value(plan, name) for name in plan._resolved if name in DRIVEN and name != "lr"}
+    settings = {
+        _SETTINGS[name]: steady_value(plan, name) for name in resolved_curves(plan) if name in DRIVEN and name != "lr"
+    }
     if plan.groups or "lr" not in plan.curves or None in settings.values():
         raise NoBuiltIn("It schedules one learning rate, and nothing else.")
     return settings

@@ -9,10 +9,11 @@ import ipywidgets as w
 
 from ..._code import TARGETS
 from ..._code.wiring import WIRINGS
-from ..._core import storage
-from ..._core.plan import LayerDecay, Plan, as_plan, title
-from ..._core.schedule import Schedule
-from ..._readers.document import Document, decode
+from ..._files.document import Document, decode
+from ..._model import storage
+from ..._model.plan import LayerDecay, Plan, as_plan, title
+from ..._model.run import clock_of
+from ..._model.schedule import Schedule, definition_of
 from .. import composing, edits, exports, opening
 from ..session import Session
 from ..view import View
@@ -204,7 +205,7 @@ class Explorer(w.Box):  # type: ignore[misc]
         view, edited = session.view, session.view.edited
         self._screen.show(session.frame)
         self._form.show(session.frame.fields)
-        definition = edited._definition if isinstance(edited, Schedule) else None
+        definition = definition_of(edited) if isinstance(edited, Schedule) else None
         update(
             self._picker,
             label=definition.id
@@ -229,7 +230,7 @@ class Explorer(w.Box):  # type: ignore[misc]
         for prompt in self._prompts:
             prompt.show(view)
         update(self._log_y, value=view.log_y)
-        update(self._axis, options=tuple(view.plan.run._units()), value=view.axis)
+        update(self._axis, options=tuple(clock_of(view.plan.run).units), value=view.axis)
         flag(self._unzoom, "hidden", not view.zoom)
         update(self._target, value=view.target)
         update(self._native, value=view.native, disabled=view.target in ("numpy", "transformers"))

@@ -6,9 +6,9 @@ from typing import Any
 
 import ipywidgets as w
 
-from ..._core.kinds import Choice, Flag, Number, Whole
-from ..._core.policy import policies
-from ..._core.schedule import Schedule
+from ..._model.kinds import Choice, Flag, Number, Whole
+from ..._model.policy import policies
+from ..._model.schedule import Schedule
 from ..composing import rearranged, with_part_policy
 from ..fields import Field, shown
 from ..ladders import ladder

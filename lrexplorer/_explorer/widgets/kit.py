@@ -8,7 +8,7 @@ from typing import Any
 import ipywidgets as w
 import traitlets
 
-from ..._core.errors import ScheduleError
+from ..._errors import ScheduleError
 from ..session import Session
 from ..view import View
 

@@ -5,15 +5,15 @@ from typing import Any, TypeAlias
 
 import ipywidgets as w
 
-from ..._core import storage
-from ..._core.errors import ScheduleError
-from ..._core.numbers import brief
-from ..._core.plan import valid_name
-from ..._logs.identify import identify
-from ..._logs.plans import plan_of_match
-from ..._loss.bound import transfer_peak
-from ..._loss.model import LIMITS, LossModel
-from ..._readers.document import Document
+from ..._analysis.logs.identify import identify
+from ..._analysis.logs.plans import plan_of_match
+from ..._analysis.loss.bound import transfer_peak
+from ..._analysis.loss.model import LIMITS, LossModel
+from ..._errors import ScheduleError
+from ..._files.document import Document
+from ..._formula.numbers import brief
+from ..._model import storage
+from ..._model.plan import valid_name
 from .. import composing, edits, exports, opening
 from ..fields import run_fields
 from ..view import View

@@ -5,7 +5,7 @@ from typing import Any
 
 import ipywidgets as w
 
-from ..._readers.typed import typed_value
+from ..._files.typed import typed_value
 from .. import edits, opening
 from ..view import View
 from .kit import Kit, close, lines, update

@@ -10,10 +10,10 @@ import anywidget
 import numpy as np
 import traitlets
 
-from ..._core.policy import DEFINITIONS, policies
-from ..._core.sampling import outline
-from ..._core.schedule import Schedule
-from ..._recipes import GALLERY, recipe
+from ..._formula.sampling import outline
+from ..._model.policy import DEFINITIONS, policies
+from ..._model.schedule import Schedule, expr_of, horizon_of
+from ..._policies.recipes import GALLERY, recipe
 from .. import exports, report
 from ..edits import example
 from ..session import Frame
@@ -86,7 +86,7 @@ class Picker(anywidget.AnyWidget):
 
 
 def _choice(name: str, group: str, summary: str, keywords: str, schedule: Schedule, total: int) -> dict[str, str]:
-    steps, values = outline(schedule._expr, 0, total - 1)
+    steps, values = outline(expr_of(schedule), 0, total - 1)
     kept = np.unique(np.linspace(0, steps.size - 1, 64).astype(int))
     points = zip(steps[kept] / total * 56, 21 - 20 * values[kept] / (values.max() or 1), strict=True)
     return {
@@ -102,7 +102,8 @@ def _choice(name: str, group: str, summary: str, keywords: str, schedule: Schedu
 def policy_choices() -> list[dict[str, str]]:
     found = [(DEFINITIONS[policy], example(policy)) for policy in policies()]
     choices = [
-        _choice(each.id, each.family, each.summary, each.doc, schedule, schedule._horizon) for each, schedule in found
+        _choice(each.id, each.family, each.summary, each.doc, schedule, horizon_of(schedule))
+        for each, schedule in found
     ]
     phases = {"name": "sequence", "summary": "Build a run from phases of your own.", "keywords": "phases editor"}
     return [*choices, choices[1] | phases]

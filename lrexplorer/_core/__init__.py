@@ -1,1 +1,0 @@
-"""Schedules as values: formulas, parameters, runs and plans. Needs numpy alone."""

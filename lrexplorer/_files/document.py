@@ -1,0 +1,33 @@
+"""Text from a file, an upload or the clipboard, with a name for messages."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from .._errors import ScheduleError
+from .._model.storage import valid_path
+
+MAX_BYTES = 500 * 2**20
+
+
+class Document(NamedTuple):
+    name: str
+    text: str
+
+
+def decode(name: str, data: bytes) -> Document:
+    try:
+        return Document(name, data.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise ScheduleError(f"{name} is not UTF-8 text (see byte {error.start:,}): save it as UTF-8.") from None
+
+
+def read(path: str | os.PathLike[str], max_bytes: int = MAX_BYTES) -> Document:
+    file = Path(valid_path(path))
+    try:
+        if file.stat().st_size > max_bytes:
+            raise ScheduleError(f"{file.name} is larger than the limit of {max_bytes // 2**20} MB.")
+        with file.open("rb") as stream:
+            return decode(file.name, stream.read(file.stat().st_size or max_bytes))
+    except OSError as error:
+        raise ScheduleError(f"Cannot read {str(file)[:200]}: {error.strerror}.") from None

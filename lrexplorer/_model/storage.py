@@ -1,0 +1,86 @@
+"""The saved format: versioned JSON, in a file or packed into a link. See docs/format.md."""
+
+import base64
+import json
+import os
+import zlib
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from .._errors import ScheduleError, invalid, refuse_oversized
+
+FORMAT = "lrexplorer"
+VERSION = 1
+MAX_BYTES = 4 * 2**20
+MAX_LINK = 30_000  # characters; servers refuse much longer addresses
+
+
+def stamped(**content: Any) -> dict[str, Any]:
+    return {"format": FORMAT, "version": VERSION, **content}
+
+
+def is_saved(data: object) -> bool:
+    return isinstance(data, dict) and data.get("format") == FORMAT
+
+
+def opened(data: Any) -> dict[str, Any]:
+    """Parsed JSON of any released version, in today's form: a "plan", and maybe a "view"."""
+    if not is_saved(data):
+        raise ScheduleError(f'This is not a saved plan: it lacks "format": "{FORMAT}".')
+    refuse_oversized(data, "The saved plan")
+    version = data.get("version")
+    if type(version) is not int or version < 1:
+        raise invalid("version", version, "a saved plan's version is a whole number from 1")
+    if version > VERSION:
+        raise invalid("version", version, f"it was saved by a newer lrexplorer, and this one reads up to {VERSION}")
+    return {"plan": data.get("plan"), "view": data.get("view", {})}
+
+
+def dumps(data: dict[str, Any]) -> str:
+    return json.dumps(data, indent=2, ensure_ascii=False) + "\n"
+
+
+def valid_path(path: object) -> str | os.PathLike[str]:
+    if not isinstance(path, str | os.PathLike) or "\0" in os.fspath(path):
+        raise invalid("path", path, "it must be the path of a file")
+    return path
+
+
+def write(path: str | os.PathLike[str], data: dict[str, Any]) -> None:
+    """Replace the file in one move, so that a failure leaves the old one whole."""
+    target = Path(valid_path(path)).resolve()
+    draft = target.parent / f".{target.name}.{os.urandom(4).hex()}.tmp"
+    try:
+        with draft.open("x", encoding="utf-8") as file:
+            file.write(dumps(data))
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise ScheduleError(f"Cannot save {path}: {error.strerror}.") from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def pack(data: dict[str, Any]) -> str:
+    packed = base64.urlsafe_b64encode(zlib.compress(json.dumps(data, separators=(",", ":")).encode(), 9))
+    if len(packed) > MAX_LINK:
+        raise ScheduleError(f"This view needs a link of {len(packed):,} characters, over {MAX_LINK:,}: save a file.")
+    return packed.decode().rstrip("=")
+
+
+def unpack(packed: str) -> Any:
+    if len(packed) > MAX_LINK:
+        raise ScheduleError(f"The link is longer than the limit of {MAX_LINK:,} characters.")
+    stream = zlib.decompressobj()
+    try:
+        text = stream.decompress(base64.urlsafe_b64decode(packed + "=="), MAX_BYTES)
+        if not stream.unconsumed_tail and stream.eof:
+            return json.loads(text)
+    except (ValueError, zlib.error, RecursionError):
+        pass
+    if stream.unconsumed_tail:
+        raise ScheduleError(f"The link unpacks to more than the limit of {MAX_BYTES // 2**20} MB.")
+    raise ScheduleError("The link is damaged: was it cut off when it was copied?")
