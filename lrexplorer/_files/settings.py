@@ -1,0 +1,135 @@
+"""What a syntax hands to a trainer: keys, their values, and where each is written."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from functools import cached_property
+from typing import NamedTuple, TypeAlias
+
+CALLEE = "_target_"  # a call is a block that names its callee under this key, as in Hydra
+POSITIONAL = "_args_"  # and its positional arguments are `_args_.0`, `_args_.1`, …
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """A value that the text does not tell, such as `$1` or `len(loader)`. It has to be asked for."""
+
+    text: str
+    options: tuple["Value", ...] = ()  # what it may be, where a loop or some branches list that
+
+    def __repr__(self) -> str:
+        return self.text[:80]
+
+
+Value: TypeAlias = "bool | int | float | str | list[Value] | Unknown | None"
+
+
+class Span(NamedTuple):
+    """Offsets of characters: `document.text[start:end]`."""
+
+    start: int
+    end: int
+
+
+class Origin(Enum):
+    """How a setting is stated."""
+
+    KEY = "key"  # of JSON, YAML or TOML, of a Python dict, or of an object in memory
+    FLAG = "flag"  # `--a b`, `--a=b` or Hydra's `a.b=c`
+    VARIABLE = "variable"  # a Python name, or a shell variable that no flag uses
+    ARGUMENT = "argument"  # of a Python call
+    DEFAULT = "default"  # of an argparse option, a dataclass's field or a function's parameter
+
+
+def normal_key(*parts: str) -> str:
+    """Dotted, in lower case and with underscores, however the file spells it."""
+    return ".".join(part.strip().lower().replace("-", "_") for part in parts)
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """One key's value, with variables and references followed, and numbers and flags read out of text.
+
+    A list of plain values is one setting. A list that holds blocks gives numbered keys: `param_scheduler.0.type`.
+    """
+
+    path: tuple[str, ...]  # as the file spells it
+    value: Value
+    file: str
+    line: int | None = None  # from 1; an object in memory has none
+    span: Span | None = None  # the literal that gives the value, which for `--lr $LR` is in `LR=1e-4`
+    origin: Origin = Origin.KEY
+    computed: str = ""  # the expression that gives the value, if no one literal does; then there is no span
+    feeds: tuple[str, ...] = ()  # the other keys whose values come from this literal too
+    conditional: bool = False  # it stands in a branch that may not run
+
+    @cached_property
+    def key(self) -> str:
+        return normal_key(*self.path)
+
+    @property
+    def name(self) -> str:
+        """The last part of the key."""
+        return self.key.rpartition(".")[2]
+
+    @property
+    def block(self) -> str:
+        """The key of what holds it; "" at the top."""
+        return self.key.rpartition(".")[0]
+
+
+class Call(NamedTuple):
+    """`args = TrainingArguments(max_steps=9)` is the block `args`, with `args._target_` and `args.max_steps`.
+
+    A call that is given no name takes its callee's. A second block of one name is `args#2`.
+    """
+
+    callee: str  # dotted, with imports resolved: "torch.optim.lr_scheduler.StepLR"
+    block: str
+    line: int | None
+
+    @property
+    def name(self) -> str:
+        return self.callee.rpartition(".")[2]
+
+
+class Function(NamedTuple):
+    """A Python function that looks like a schedule, such as `get_lr`."""
+
+    name: str
+    line: int
+    text: str  # for `lrx.formula`
+    values: Mapping[str, Setting]  # of the outside names that it reads, spelled as it spells them
+
+
+@dataclass(frozen=True)
+class Section:
+    """Settings that belong together: a whole file, one command of a script, or one document of a YAML stream."""
+
+    settings: tuple[Setting, ...]  # in the order of the text; of two with one key, the later wins
+    title: str = ""  # tells it from the file's other sections: "train.py (line 12)"
+    program: str = ""  # what a command runs: "pretrain_gpt.py", "yolo", "llamafactory-cli"
+    words: tuple[str, ...] = ()  # a command's positional arguments: ("train", "sft.yaml")
+    devices: Setting | None = None  # the number of processes over all nodes, if the launcher tells
+    functions: tuple[Function, ...] = ()
+
+    @cached_property
+    def by_key(self) -> Mapping[str, Setting]:
+        """The setting that wins, for each key."""
+        return {setting.key: setting for setting in self.settings}
+
+    @property
+    def calls(self) -> list[Call]:
+        """Python's calls, and the blocks of any other syntax that have a `_target_`."""
+        callees = (setting for setting in self.by_key.values() if setting.name == CALLEE)
+        return [Call(str(callee.value), callee.block, callee.line) for callee in callees]
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """A file, or an object in memory, as settings."""
+
+    name: str
+    syntax: str  # "JSON", "YAML", "TOML", "shell", "Python", "notebook" or "object"
+    sections: tuple[Section, ...]  # at least one
+    remarks: tuple[str, ...] = field(default=())  # doubts about the text itself, for the user
