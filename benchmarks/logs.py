@@ -76,7 +76,7 @@ def main() -> None:
             report(f"{suffix}: memory a row, likewise", peak / peak_bytes(short) / 10, 1.5, f"{peak / 2**20:.0f} MB")
         log = lrx.read_log(long)
     for name, schedule in {"matches": SCHEDULE, "does not match": SCHEDULE.replace(warmup_steps=9_000)}.items():
-        [seconds] = best_of(20, partial(verdict, log, lrx.Plan(lr=schedule)))
+        [seconds] = best_of(20, partial(verdict, lrx.Plan(lr=schedule), log))
         report(f"verdict on a million rows: {name}", seconds * 1_000, 5, unit=" ms")
     report("identify: a million rows", best_of(3, partial(lrx.identify, log))[0], 2, unit=" s")
     for path in sys.argv[1:]:

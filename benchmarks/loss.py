@@ -11,6 +11,7 @@ from pathlib import Path
 from timing import best_of, report
 
 import lrexplorer as lrx
+from lrexplorer._analysis.loss.forecast import forecast
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from loss_curves import FIT, SIZES, TEST, knots_errors, mean_error, recorded, shapes
@@ -35,7 +36,7 @@ def knots() -> None:
     model = lrx.LossModel.published("400M")
     for name in shapes(1_000):
         gap = max(max(knots_errors(model, shapes(total)[name], total)) for total in (1_000, 24_000, 1_000_000))
-        short, long = best_of(9, *(partial(model._forecast, shapes(total)[name], total) for total in (24_000, 10**9)))
+        short, long = best_of(9, *(partial(forecast, model, shapes(total)[name], total) for total in (24_000, 10**9)))
         times = f"a curve takes {1e3 * short:.1f} ms, and {1e3 * long:.1f} ms at 10**9 steps"
         report(f"{name}: gap to the direct sum", 1e3 * gap, 1, times, unit="e-3")
     gaps = [knots_errors(model, 10 * schedule, 24_000) for schedule in shapes(24_000).values()]

@@ -17,14 +17,20 @@ from ._policies import *  # noqa: F403
 from ._policies.everyday import *  # noqa: F403
 
 if _typing.TYPE_CHECKING:
+    from ._analysis.checks import Finding as Finding
     from ._analysis.checks import check as check
+    from ._analysis.facts import facts as facts
+    from ._analysis.logs.identify import Match as Match
     from ._analysis.logs.identify import identify as identify
+    from ._analysis.logs.verdict import Verdict as Verdict
+    from ._analysis.logs.verdict import verdict as verdict
     from ._analysis.loss.bound import transfer_peak as transfer_peak
     from ._analysis.loss.model import LossModel as LossModel
     from ._code import to_code as to_code
     from ._explorer import explore as explore
     from ._files.configs import load as load
     from ._files.live import from_scheduler as from_scheduler
+    from ._files.logs import Log as Log
     from ._files.logs import read_log as read_log
     from ._policies.recipes import recipe as recipe
     from ._policies.recipes import recipes as recipes
@@ -32,6 +38,11 @@ if _typing.TYPE_CHECKING:
 # Loaded on first use, so that importing the package costs little more than numpy.
 _LAZY = {
     "check": "_analysis.checks",
+    "Finding": "_analysis.checks",
+    "facts": "_analysis.facts",
+    "verdict": "_analysis.logs.verdict",
+    "Verdict": "_analysis.logs.verdict",
+    "Match": "_analysis.logs.identify",
     "to_code": "_code",
     "explore": "_explorer",
     "identify": "_analysis.logs.identify",
@@ -39,6 +50,7 @@ _LAZY = {
     "LossModel": "_analysis.loss.model",
     "load": "_files.configs",
     "from_scheduler": "_files.live",
+    "Log": "_files.logs",
     "read_log": "_files.logs",
     "recipe": "_policies.recipes",
     "recipes": "_policies.recipes",

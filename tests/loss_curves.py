@@ -3,6 +3,8 @@
 import numpy as np
 
 import lrexplorer as lrx
+from lrexplorer._analysis.loss.forecast import forecast
+from lrexplorer._analysis.loss.model import law_of
 
 SIZES = ("25M", "100M", "400M")
 PEAK, END, WARMUP = 3e-4, 3e-5, 2160
@@ -91,9 +93,9 @@ def knots_errors(model, schedule, total):
     jumps = np.argsort(np.abs(np.diff(rates)))[-3:]
     near = np.append(jumps[:, None] + [1, 2, 10, 100], total - np.array([1, 2, 10, 100]))
     steps = np.append(np.random.default_rng(0).integers(0, total, 16), near).clip(total // 100, total - 1)
-    drawn, losses = model._forecast(schedule, total)
+    drawn, losses = forecast(model, schedule, total)
     nearest = np.searchsorted(drawn, steps)
     return (
-        np.abs(model.predict(schedule, steps) - direct_sum(model._law, schedule, steps)).max(),
-        np.abs(losses[nearest] - direct_sum(model._law, schedule, drawn[nearest])).max(),
+        np.abs(model.predict(schedule, steps) - direct_sum(law_of(model), schedule, steps)).max(),
+        np.abs(losses[nearest] - direct_sum(law_of(model), schedule, drawn[nearest])).max(),
     )

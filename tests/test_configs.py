@@ -140,7 +140,7 @@ def test_ultralytics_runs(name, batches, classes):
     plan = lrx.load(folder / f"{name}.args.yaml", overrides={"dataset_size": 16 * batches - 5, "classes": classes})
     log = lrx.read_log(folder / f"{name}.results.csv")
     np.testing.assert_allclose(rates(plan)[batches - 1 :: batches], log.lr, rtol=5e-5)
-    assert verdict(log, plan).matches
+    assert verdict(plan, log).matches
 
 
 @pytest.mark.parametrize("run", [lrx.Run(6_750), lrx.Run(dataset_size=18_000)], ids=repr)
@@ -149,7 +149,7 @@ def test_llama_factory_run(run):
     plan = lrx.load(folder / "qwen25-medical.config.yaml", run=run)
     log = lrx.read_log(folder / "qwen25-medical.trainer_log.jsonl")
     assert_same_curve(plan.schedule(log.steps - 1), log.lr, 1e-12)
-    assert verdict(log, plan).matches
+    assert verdict(plan, log).matches
 
 
 def test_timm_run():

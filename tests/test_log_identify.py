@@ -29,7 +29,7 @@ def test_real_logs(name):
     assert (best.offset, best.fits) == (offset, True)
     assert best.error == pytest.approx(np.abs(best.schedule(log.steps - offset) - log.lr).max() / log.lr.max())
     assert any("skipped" in note for note in best.notes) == (offset > 1)
-    assert verdict(log, lrx.Plan(lr=best.schedule)).matches
+    assert verdict(best.schedule, log).matches
 
 
 def test_the_first_quarter_of_a_real_cosine():

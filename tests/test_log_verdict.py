@@ -18,7 +18,7 @@ EVERY = np.arange(10, 10_001, 10)
 
 
 def judged(log, schedule=COSINE, run=None):
-    result = verdict(log, lrx.Plan(run, lr=schedule))
+    result = verdict(schedule, log, run=run)
     assert result.kind in KINDS
     assert result.steps.shape == log.steps.shape
     return result
@@ -237,4 +237,4 @@ def test_real_runs(name):
 )
 def test_real_runs_against_their_own_configs(config, name, facts, kind):
     [path] = shared("samples").glob(f"*/{config}")
-    assert verdict(real_log(name), lrx.load(path, overrides=facts)).kind == kind
+    assert verdict(lrx.load(path, overrides=facts), real_log(name)).kind == kind

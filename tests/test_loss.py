@@ -10,13 +10,13 @@ from loss_curves import FIT, PEAK, SIZES, TEST, direct_sum, knots_errors, mean_e
 from support import example, shared
 
 import lrexplorer as lrx
-from lrexplorer._formula.sampling import facts
+from lrexplorer._analysis.loss.forecast import cautions, forecast
+from lrexplorer._analysis.loss.model import law_of, model_from_dict, model_to_dict
 from lrexplorer._model.policy import DEFINITIONS
-from lrexplorer._model.schedule import expr_of
 
 MODEL = lrx.LossModel.published("400M")
 COSINE, CONSTANT, DROP = FIT.values()
-TRUTH = MODEL._law._replace(B=650.0, C=0.9, beta=0.5, gamma=0.5)
+TRUTH = law_of(MODEL)._replace(B=650.0, C=0.9, beta=0.5, gamma=0.5)
 
 
 def simulated(schedule, every=100, noise=0.0):
@@ -47,7 +47,7 @@ def test_published_constants_give_the_published_errors(size, error):
 )
 def test_known_values(name, step, loss):
     schedule = (FIT | TEST)[name]
-    assert direct_sum(MODEL._law, schedule, [step]) == pytest.approx([loss], abs=1e-8)
+    assert direct_sum(law_of(MODEL), schedule, [step]) == pytest.approx([loss], abs=1e-8)
     assert MODEL.predict(schedule, step) == pytest.approx(loss, abs=1e-5)
 
 
@@ -65,9 +65,9 @@ def test_knots_keep_up_with_a_higher_peak(name):
 @pytest.mark.parametrize("policy", [policy for policy, found in DEFINITIONS.items() if found.example])
 def test_every_policy_follows_the_direct_sum(policy):
     schedule = example(policy)
-    scaled = schedule * (PEAK / facts(expr_of(schedule), 10_000).peak)
+    scaled = schedule * (PEAK / lrx.facts(schedule, lrx.Run(10_000)).peak)
     steps = np.arange(1_999, 10_000, 500)
-    np.testing.assert_allclose(MODEL.predict(scaled, steps), direct_sum(MODEL._law, scaled, steps), 0, 1e-3)
+    np.testing.assert_allclose(MODEL.predict(scaled, steps), direct_sum(law_of(MODEL), scaled, steps), 0, 1e-3)
 
 
 def test_predict_keeps_the_shape_and_order_of_its_steps():
@@ -82,8 +82,8 @@ def test_predict_keeps_the_shape_and_order_of_its_steps():
 
 def test_the_loss_is_infinite_until_the_first_positive_rate():
     assert np.isinf(MODEL.predict(COSINE, [0, 1])).tolist() == [True, False]
-    assert MODEL._forecast(COSINE, 24_000)[0][0] == 1
-    assert MODEL._forecast(0 * COSINE, 24_000)[0].size == 0
+    assert forecast(MODEL, COSINE, 24_000)[0][0] == 1
+    assert forecast(MODEL, 0 * COSINE, 24_000)[0].size == 0
 
 
 def test_frozen_steps_leave_the_loss_unchanged():
@@ -97,7 +97,7 @@ def test_frozen_steps_leave_the_loss_unchanged():
 def test_a_rate_of_zero_is_the_limit_of_small_rates():
     zero, small = (lrx.sequence(CONSTANT, lrx.constant(peak=low, total_steps=500), CONSTANT) for low in (0, 1e-25))
     steps = [24_000, 24_499, 24_600, 40_000]
-    np.testing.assert_allclose(MODEL.predict(zero, steps), direct_sum(MODEL._law, small, steps), 0, 2e-4)
+    np.testing.assert_allclose(MODEL.predict(zero, steps), direct_sum(law_of(MODEL), small, steps), 0, 2e-4)
 
 
 def test_leaving_out_the_warmup_earns_nothing():
@@ -108,15 +108,15 @@ def test_leaving_out_the_warmup_earns_nothing():
 @pytest.mark.parametrize("name", ["cosine", "1-sqrt cool-down", "short cool-down", "two drops", "one cycle"])
 def test_the_drawn_line_is_the_prediction(name):
     schedule, between = shapes(24_000)[name], np.arange(4_000, 24_000, 7)
-    drawn = np.interp(between, *MODEL._forecast(schedule, 24_000))
+    drawn = np.interp(between, *forecast(MODEL, schedule, 24_000))
     np.testing.assert_allclose(drawn, MODEL.predict(schedule, between), 0, 0.01)
 
 
 @pytest.mark.parametrize("total", [1, 2, 1_000, 10**9, 10**15])
 def test_a_forecast_of_any_length_has_few_points(total):
-    steps, losses = MODEL._forecast(lrx.warmup_cosine(peak=PEAK, total_steps=total), total)
+    steps, losses = forecast(MODEL, lrx.warmup_cosine(peak=PEAK, total_steps=total), total)
     assert steps.size < 500 and steps[-1] == total - 1 and (np.diff(steps) > 0).all()
-    assert (losses > MODEL._law.L0).all()
+    assert (losses > law_of(MODEL).L0).all()
 
 
 @pytest.mark.parametrize(
@@ -133,7 +133,7 @@ def test_a_forecast_of_any_length_has_few_points(total):
     ],
 )
 def test_cautions(schedule, total, words):
-    assert [words in caution for caution in MODEL._cautions(schedule, total)] == [True] * bool(words)
+    assert [words in caution for caution in cautions(MODEL, schedule, total)] == [True] * bool(words)
 
 
 @pytest.mark.parametrize(
@@ -174,9 +174,9 @@ def test_the_held_out_error_is_that_of_a_fit_without_the_run():
 
 def test_a_fit_recovers_known_constants():
     model = lrx.LossModel.fit(simulated(schedule, every=128) for schedule in FIT.values())
-    assert model._law == pytest.approx(TRUTH, rel=1e-3)
-    assert "3 logged runs" in model.setup and model._cautions(COSINE, 24_000) == []
-    assert len(model._cautions(3 * COSINE, 100_000)) == 2
+    assert law_of(model) == pytest.approx(TRUTH, rel=1e-3)
+    assert "3 logged runs" in model.setup and cautions(model, COSINE, 24_000) == []
+    assert len(cautions(model, 3 * COSINE, 100_000)) == 2
 
 
 def test_a_fit_copes_with_noise_spikes_gaps_and_disorder():
@@ -232,7 +232,7 @@ def test_fit_refuses(runs, words):
 
 def test_a_model_is_an_immutable_value():
     for model in (MODEL, lrx.LossModel.fit([simulated(DROP)])):
-        saved = lrx.LossModel._from_dict(json.loads(json.dumps(model._to_dict())))
+        saved = model_from_dict(json.loads(json.dumps(model_to_dict(model))))
         assert saved == model == pickle.loads(pickle.dumps(model)) and hash(saved) == hash(model)
         with pytest.raises(AttributeError):
             model.setup = ""
@@ -242,4 +242,4 @@ def test_a_model_is_an_immutable_value():
 @pytest.mark.parametrize("key", ["setup", "notes", "L0", "alpha", "gamma", "longest", "extra"])
 def test_a_damaged_saved_model_is_refused(key, bad):
     with pytest.raises(lrx.ScheduleError, match=f"{key}|exactly"):
-        lrx.LossModel._from_dict(MODEL._to_dict() | {key: bad})
+        model_from_dict(model_to_dict(MODEL) | {key: bad})

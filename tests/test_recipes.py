@@ -9,9 +9,7 @@ import torch
 from support import ROOT, assert_code_matches, assert_same_curve, execute, probe_steps, torch_optimizer, train
 
 import lrexplorer as lrx
-from lrexplorer._formula.sampling import facts
 from lrexplorer._model.plan import plan_from_dict, resolved_curves
-from lrexplorer._model.schedule import expr_of
 from lrexplorer._policies.recipes import GALLERY
 
 every_recipe = pytest.mark.parametrize("name", lrx.recipes())
@@ -164,7 +162,7 @@ def test_deepseek_v3_follows_its_tokens():
 )
 def test_stated_peak_and_last_rate(name, peak, last):
     plan = lrx.recipe(name)
-    found = facts(expr_of(plan.schedule), plan.run.total_steps)
+    found = lrx.facts(plan)
     assert (found.peak, found.last) == pytest.approx((peak, last), rel=2e-4, abs=1e-15)
 
 

@@ -7,7 +7,7 @@ import pytest
 from support import example, random_schedule
 
 import lrexplorer as lrx
-from lrexplorer._formula.sampling import COLUMNS, facts, outline
+from lrexplorer._formula.sampling import COLUMNS, outline
 from lrexplorer._model.schedule import expr_of
 
 TOTAL = 60_000
@@ -87,21 +87,21 @@ def test_a_spike_in_a_billion_steps():
 
 
 def test_facts_of_a_known_curve():
-    found = facts(expr_of(lrx.warmup_linear(peak=2, total_steps=10**9, warmup_steps=10**8)), 10**9)
+    found = lrx.facts(lrx.warmup_linear(peak=2, total_steps=10**9, warmup_steps=10**8))
     assert found == pytest.approx((2, 10**8, 0, 2 / 9e8, 0.1, 1e9), rel=1e-6)
-    assert facts(expr_of(FLAT), 1) == (1, 0, 1, 1, 0, 1)
+    assert lrx.facts(FLAT, lrx.Run(1)) == (1, 0, 1, 1, 0, 1)
 
 
 def test_a_smooth_peak_is_found_between_the_samples():
     hill = lrx.ramp(start=0, end=1, total_steps=999_998) * lrx.ramp(start=1, end=0, total_steps=999_998)
-    assert facts(expr_of(hill), 777_777)[:2] == (0.25, 499_999)
+    assert lrx.facts(hill, run=lrx.Run(777_777))[:2] == (0.25, 499_999)
 
 
 @pytest.mark.parametrize("policy", lrx.policies())
 def test_facts_match_every_step(policy):
     schedule = example(policy)
     for total, tolerance in ((900, 1e-12), (20_000, 5e-3)):
-        values, found = schedule(np.arange(total)), facts(expr_of(schedule), total)
+        values, found = schedule(np.arange(total)), lrx.facts(schedule, lrx.Run(total))
         assert (found.peak, found.first, found.last) == pytest.approx((values.max(), values[0], values[-1]), rel=1e-12)
         assert found.peak_step == np.argmax(values >= values.max() * (1 - 1e-15))
         assert found.area == pytest.approx(values.sum(), rel=tolerance)

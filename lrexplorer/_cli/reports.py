@@ -7,6 +7,7 @@ from argparse import Namespace
 from typing import Any
 
 from .._analysis import checks
+from .._analysis.facts import facts, worded
 from .._analysis.logs.identify import identify
 from .._analysis.logs.plans import load_with_log, plan_of_match
 from .._analysis.logs.verdict import verdict
@@ -15,9 +16,8 @@ from .._errors import ScheduleError, invalid
 from .._files.document import read
 from .._files.logs import Log, looks_like_log, parse_log, read_log
 from .._files.typed import typed_value
-from .._formula.sampling import facts
 from .._model.plan import Plan, resolved_curves
-from .._model.schedule import curve_of, expr_of
+from .._model.schedule import curve_of
 
 
 def _plan(options: Namespace, log: Log | None = None, *, from_log: bool = False) -> Plan:
@@ -53,9 +53,9 @@ def check(options: Namespace) -> int:
     log = read_log(options.log) if options.log else None
     plan = _plan(options, log)
     notes = [*plan.notes, *filter(None, (curve_of(curve).warning for curve in resolved_curves(plan).values()))]
-    known = facts(expr_of(plan.schedule), plan.run.total_steps)
+    known = facts(plan)
     findings: list[dict[str, Any]] = [dataclasses.asdict(finding) for finding in checks.check(plan)]
-    said = verdict(log, plan) if log else None
+    said = verdict(plan, log) if log else None
     if said and not said.matches:
         findings.append({"kind": "log", "step": None, "message": said.message, "curve": "lr"})
     ignored = [finding for finding in findings if finding["kind"] in options.ignore]
@@ -67,7 +67,7 @@ def check(options: Namespace) -> int:
     else:
         lines = [
             repr(plan.schedule),
-            f"{plan.run.total_steps:,} steps; " + "; ".join(map(" ".join, known.worded().items())),
+            f"{plan.run.total_steps:,} steps; " + "; ".join(map(" ".join, worded(known).items())),
         ]
         lines += [f"note: {note}" for note in notes]
         lines += [said.message] if said and said.matches else []

@@ -8,7 +8,7 @@ from typing import Any
 from .._formula.evaluate import evaluate
 from .._formula.expr import Const, nodes
 from .._formula.numbers import rounded, written
-from .._formula.sampling import facts, telling_steps
+from .._formula.sampling import summit, telling_steps
 from .._formula.timeline import spans
 from .._model.kinds import Maybe, Number
 from .._model.plan import DRIVEN, LayerDecay, Plan, group_rates, resolved_curves
@@ -94,7 +94,7 @@ class Script(Source):
         """The constant that an optimizer is made with. A curve with no such parameter lends its peak."""
         name = _BASES[quantity]
         if name not in self.constants:
-            peak = facts(expr_of(resolved_curves(self.plan)[quantity]), self.plan.run.total_steps).peak
+            peak = summit(expr_of(resolved_curves(self.plan)[quantity]), self.plan.run.total_steps).value
             self.constants[name] = written(rounded(peak, 6) if peak > 1e-30 else 1.0)
             self.remarks[name] = "for the optimizer: the curve does not depend on it"
         return name

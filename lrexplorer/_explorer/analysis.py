@@ -6,12 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from .._analysis.checks import check
+from .._analysis.facts import facts
 from .._analysis.logs.verdict import verdict
+from .._analysis.loss.forecast import cautions, forecast
 from .._analysis.loss.model import LossModel
 from .._errors import ScheduleError
 from .._formula.evaluate import Floats
 from .._formula.expr import Expr
-from .._formula.sampling import facts, outline
+from .._formula.sampling import outline
 from .._model.plan import Plan
 from .._model.schedule import Schedule, expr_of
 from .edits import variant
@@ -35,27 +37,27 @@ class Analysis:
     def __init__(self, view: View, fields: list[Field]) -> None:
         plans = [entry.plan for entry in view.entries]
         self.findings = check(view.plan)
-        self.facts = [facts(expr_of(plan.schedule), plan.run.total_steps) for plan in plans]
+        self.facts = [facts(plan) for plan in plans]
         self.gaps = [_gap(index, plan, view.plan) for index, plan in enumerate(plans) if index != view.active]
-        self.verdicts = [(log, verdict(log, view.plan)) for log in view.logs if not view.configs]
+        self.verdicts = [(log, verdict(view.plan, log)) for log in view.logs if not view.configs]
         self.fan = next((_fan(view, field) for field in fields if field.path == view.sweep and field.amount), [])
         self.forecasts: dict[int, tuple[Floats, Floats]] = {}
         self.cautions: dict[int, list[str]] = {}
         for index, plan in enumerate(plans):
             if view.loss and "lr" in plan.curves:
-                forecast, self.cautions[index] = _forecast(view.loss, plan.schedule, plan.run.total_steps)
-                self.forecasts |= {index: forecast} if forecast else {}
+                drawn, self.cautions[index] = _forecast(view.loss, plan.schedule, plan.run.total_steps)
+                self.forecasts |= {index: drawn} if drawn else {}
 
 
 @lru_cache(maxsize=16)
 def _forecast(model: LossModel, schedule: Schedule, total: int) -> tuple[tuple[Floats, Floats] | None, list[str]]:
     try:
-        steps, losses = model._forecast(schedule, total)
+        steps, losses = forecast(model, schedule, total)
     except ScheduleError as error:
         return None, [str(error)]
     if not (losses.size and (losses > 0).all()):
-        return None, ["The law gives no positive loss for this schedule.", *model._cautions(schedule, total)]
-    return (steps, losses), model._cautions(schedule, total)
+        return None, ["The law gives no positive loss for this schedule.", *cautions(model, schedule, total)]
+    return (steps, losses), cautions(model, schedule, total)
 
 
 def _gap(index: int, pinned: Plan, edited: Plan) -> Gap:

@@ -5,7 +5,7 @@ from typing import Any
 
 from .._errors import ScheduleError
 from .._formula.numbers import rounded
-from .._formula.sampling import facts
+from .._formula.sampling import summit
 from .._model.kinds import PREVIOUS, Context
 from .._model.plan import stated_run
 from .._model.schedule import Schedule, expr_of, filled
@@ -70,7 +70,7 @@ def rearranged(view: View, path: Path, action: str) -> View:
         items.insert(place, item)
     if holder[-1] == "phases" and items:
         # A phase that comes first has none before it, so it starts on the value that the curve peaked at.
-        peak = facts(expr_of(_edited(view)[1]), view.plan.run.total_steps).peak
+        peak = summit(expr_of(_edited(view)[1]), view.plan.run.total_steps).value
         with contextlib.suppress(ScheduleError):
             return with_values(view, {tuple(holder): items})
         items[0] = filled(items[0], Context(previous=rounded(peak, 4)))
@@ -98,7 +98,7 @@ def with_part_policy(view: View, field: Field, policy: str) -> View:
 def wrapped(view: View, wrapper: str) -> View:
     schedule, resolved = _edited(view)
     run = view.plan.run
-    total, peak = run.total_steps, facts(expr_of(resolved), run.total_steps).peak
+    total, peak = run.total_steps, summit(expr_of(resolved), run.total_steps).value
     stated, half = stated_run(view.plan), max(total // 2, 1)
     makers = {
         "scale": lambda: schedule.scale(0.5),
@@ -116,11 +116,11 @@ def wrapped(view: View, wrapper: str) -> View:
 def continued(view: View, step: int, steps: int, how: str) -> View:
     """The run, continued from `step` for `steps` more. Lengths are fixed first, so that the past stays."""
     plan, (_, past) = view.plan, _edited(view)
-    known = facts(expr_of(past), plan.run.total_steps)
+    peak = summit(expr_of(past), plan.run.total_steps).value
     floor = rounded(min(past(plan.run.total_steps), past(step)), 3)
     warming = max(steps // 10, 1)
     if how == "re-warm":
-        rise = [_ramp(rounded(known.peak, 3), warming), _ramp(floor, max(steps - warming, 1), "cosine")]
+        rise = [_ramp(rounded(peak, 3), warming), _ramp(floor, max(steps - warming, 1), "cosine")]
         then = Schedule("sequence", {"phases": rise})
     else:
         then = _ramp(floor, steps, "cosine") if how == "extend" else _ramp(0.0, steps)

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from .._analysis.facts import facts
 from .._errors import ScheduleError
 from .._formula.numbers import rounded
-from .._formula.sampling import facts, telling_steps
+from .._formula.sampling import telling_steps
 from .._model.kinds import Length, Number
 from .._model.plan import LayerDecay, Plan, as_plan, resolved_groups, stated_run, valid_name
 from .._model.policy import DEFINITIONS
@@ -155,9 +156,7 @@ def scaled(view: View, factor: float) -> View:
 
 
 def matching_area(view: View, reference: int) -> View:
-    ours, theirs = (
-        facts(expr_of(plan.schedule), plan.run.total_steps).area for plan in (view.plan, view.entries[reference].plan)
-    )
+    ours, theirs = (facts(plan).area for plan in (view.plan, view.entries[reference].plan))
     if not (ours > 0 and theirs > 0):
         raise ScheduleError("Both curves need an area above 0 to be matched.")
     return scaled(view, theirs / ours)

@@ -92,9 +92,9 @@ def fitted(view: View) -> View:
     for log in view.logs:
         if log.loss is not None and np.isfinite(log.loss).any():
             plans = [*(entry.plan for entry in view.entries), None]
-            plan = next(plan for plan in plans if plan is None or verdict(log, plan).matches)
+            plan = next(plan for plan in plans if plan is None or verdict(plan, log).matches)
             plan = plan or as_plan(identify(log)[0].schedule)
-            runs.append((plan.schedule, np.maximum(np.round(verdict(log, plan).steps), 0), log.loss))
+            runs.append((plan.schedule, np.maximum(np.round(verdict(plan, log).steps), 0), log.loss))
     if not runs:
         raise ScheduleError("Open some logs with a loss column first: drop them on the explorer.")
     return view.but(loss=LossModel.fit(runs))

@@ -8,6 +8,7 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers.python import PythonLexer
 
+from .._analysis.facts import worded
 from .._analysis.loss.model import LIMITS, TIE
 from .._formula.numbers import brief
 from .._model.plan import resolved_curves
@@ -21,7 +22,7 @@ _LEXER, _FORMATTER = PythonLexer(), HtmlFormatter(nowrap=True)
 
 def facts_html(view: View, analysis: Analysis) -> str:
     """A line of facts; or, with pinned curves, a table of them."""
-    rows = [each.worded() for each in analysis.facts]
+    rows = [worded(each) for each in analysis.facts]
     if len(rows) == 1:
         return "".join(f"<span>{name} <b>{text}</b></span> " for name, text in rows[0].items())
     for index, row in enumerate(rows if view.loss else ()):

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-from .._analysis.loss.model import LossModel
+from .._analysis.loss.model import LossModel, model_from_dict, model_to_dict
 from .._code import TARGETS
 from .._code.wiring import WIRINGS
 from .._errors import ScheduleError, invalid, unknown
@@ -159,10 +159,10 @@ class _Key(Kind):
 
 class _Model(Kind):
     def parse(self, name: str, value: Any) -> Any:
-        return LossModel._from_dict(value)
+        return model_from_dict(value)
 
     def plain(self, value: Any) -> Any:
-        return value._to_dict()
+        return model_to_dict(value)
 
 
 _SETTINGS: dict[str, Kind] = {

@@ -1,4 +1,4 @@
-"""A few thousand true points that stand for a curve of any length, and the facts they give."""
+"""A few thousand true points that stand for a curve of any length, and its peak."""
 
 from typing import NamedTuple
 
@@ -6,8 +6,7 @@ import numpy as np
 
 from .evaluate import Floats, finite_values
 from .expr import Expr
-from .numbers import brief
-from .timeline import breakpoints, spans
+from .timeline import breakpoints
 
 COLUMNS = 600  # about the plot's width in pixels
 
@@ -39,63 +38,41 @@ def outline(expr: Expr, first: int, last: int) -> tuple[Floats, Floats]:
 def _refined(expr: Expr, steps: Floats, values: Floats) -> tuple[Floats, Floats]:
     """With more points wherever a probe misses the line: in a steep fall, or a wave that has no breakpoints."""
     gaps = np.diff(steps)
-    probes = steps[:-1] + np.floor(gaps * _scattered(gaps.size))
+    probes = steps[:-1] + np.floor(gaps * scattered(gaps.size))
     missed = np.abs(finite_values(expr, probes) - np.interp(probes, steps, values)) > np.abs(values).max() / 200
     if not missed.any():
         return steps, values
     missed |= missed.mean() > 0.01  # what shows in many gaps hides in the others
-    shares = _scattered(16 * int(missed.sum())).reshape(-1, 16)
+    shares = scattered(16 * int(missed.sum())).reshape(-1, 16)
     steps = np.union1d(steps, steps[:-1][missed, None] + np.floor(gaps[missed, None] * shares**2))
     return steps, finite_values(expr, steps)
 
 
-def _scattered(count: int) -> Floats:
+def scattered(count: int) -> Floats:
     """Shares from 0 to 1 that do not beat with any cycle."""
     return np.arange(1.0, count + 1) * (5**0.5 - 1) / 2 % 1
 
 
-class Facts(NamedTuple):
-    peak: float
-    peak_step: int
-    first: float
-    last: float
-    warmup_share: float
-    area: float  # the sum of the values: exact up to 2 * COLUMNS steps, else estimated
-
-    def worded(self) -> dict[str, str]:
-        return {
-            "peak": f"{brief(self.peak)} at step {self.peak_step:,}",
-            "first": brief(self.first),
-            "last": brief(self.last),
-            "warm-up": f"{100 * self.warmup_share:.3g}%",
-            "area": brief(self.area),
-        }
+def survey(expr: Expr, total_steps: int) -> tuple[Floats, Floats]:
+    """Telling steps of a whole run, and their values. They crowd at the start, where a quick decay is soon over."""
+    early = np.floor(total_steps ** np.linspace(0, 1, 200)) - 1
+    steps = np.union1d(telling_steps(expr, 0, total_steps - 1), early)
+    return steps, finite_values(expr, steps)
 
 
-def facts(expr: Expr, total_steps: int) -> Facts:
-    steps = telling_steps(expr, 0, total_steps - 1)
-    # A quick decay is over within the first column of a long run.
-    steps = np.union1d(steps, np.floor(total_steps ** np.linspace(0, 1, 200)) - 1)
-    values = finite_values(expr, steps)
-    # Two mirrored probes in each gap, which is exact on a line.
-    gaps = np.diff(steps) - 1
-    offsets = np.floor(gaps * _scattered(gaps.size))
-    probes = finite_values(expr, [steps[:-1] + 1 + offsets, steps[1:] - 1 - offsets])
-    warming = sum(
-        span.end - span.start for span in spans(expr, 0, total_steps) if span.phase.role in ("warmup", "warmdown")
-    )
-    with np.errstate(over="ignore"):
-        area = float(values.sum() + (gaps * (probes[0] / 2 + probes[1] / 2)).sum())
-    return Facts(*_summit(expr, steps, values), float(values[0]), float(values[-1]), warming / total_steps, area)
+class Summit(NamedTuple):
+    value: float
+    step: int
 
 
-def _summit(expr: Expr, steps: Floats, values: Floats) -> tuple[float, int]:
-    """The highest value and its first step. A smooth top lies between samples, so close in on it."""
+def summit(expr: Expr, total_steps: int) -> Summit:
+    """The highest value of a run, and its first step. A smooth top lies between samples, so close in on it."""
+    steps, values = survey(expr, total_steps)
     while True:
         peak = float(values.max())
         top = int(np.argmax(values >= peak - abs(peak) * 1e-15))
         around = steps[max(top - 1, 0) : top + 2]
-        if around[-1] - around[0] < around.size:
-            return peak, int(steps[top])
+        if around[-1] - around[0] < around.size:  # no step lies between them
+            return Summit(peak, int(steps[top]))
         steps = np.union1d(telling_steps(expr, int(around[0]), int(around[-1])), around)
         values = finite_values(expr, steps)

@@ -1,5 +1,6 @@
 """Did the run follow the plan? The answer in a sentence, with the likely cause where it did not."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -7,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._files.logs import Log
+from ..._files.logs import Log, read_log
 from ..._formula.evaluate import Floats
 from ..._formula.numbers import brief
 from ..._model.kinds import tick_parameter
-from ..._model.plan import Plan
-from ..._model.schedule import definition_of, expr_of
+from ..._model.plan import Plan, as_plan
+from ..._model.run import Run
+from ..._model.schedule import Schedule, definition_of, expr_of
 from .rows import lags, rates_of, sample
 
 _MATCHING = ("exact", "late", "early", "skipped", "close")
@@ -51,7 +53,9 @@ class _Reading(NamedTuple):
     mean_over: float = 0  # or the mean of so many steps around that one
 
 
-def verdict(log: Log, plan: Plan) -> Verdict:
+def verdict(plan: Plan | Schedule, log: Log | str | os.PathLike[str], run: Run | None = None) -> Verdict:
+    """Whether a log ran a plan, and the likely cause if it did not."""
+    plan, log = as_plan(plan, run), log if isinstance(log, Log) else read_log(log)
     with np.errstate(all="ignore"):
         comparison = _Comparison(log, plan)
         kind, message = comparison.said()

@@ -16,6 +16,7 @@ from ..._model.schedule import Schedule
 
 MAX_KNOTS = 100_000
 MAX_RATE = 1e30
+_AFFORDABLE = 2e7  # knots × steps
 _SWEEP = 48  # stretches for a move between 0 and the peak
 
 
@@ -93,6 +94,14 @@ def cut(expr: Expr, last: float, also: Callable[[Stretches], Floats] | None = No
             )
         to_come = np.repeat(np.cumsum(pieces), pieces) - np.arange(1, pieces.sum() + 1)
         knots = np.repeat(knots, pieces) - np.floor(to_come * np.repeat(run.size / pieces, pieces))
+
+
+def refined(expr: Expr, run: Stretches, times: float, steps: int) -> Stretches:
+    """`run` cut so many times finer, as far as the losses at so many steps stay quick."""
+    times = min(times, _AFFORDABLE / (run.end.size * max(steps, 1_000)))
+    if times <= 1:
+        return run
+    return cut(expr, run.end[-1], lambda each: times * rate_moves(each))
 
 
 def warmup_end(run: Stretches) -> int:

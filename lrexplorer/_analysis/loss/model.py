@@ -11,13 +11,12 @@ from numpy.typing import ArrayLike
 
 from ..._errors import ScheduleError, invalid, unknown
 from ..._formula.evaluate import Floats, valid_steps
-from ..._formula.expr import Expr
 from ..._formula.numbers import brief
 from ..._model.kinds import Number
 from ..._model.plan import Plan
 from ..._model.schedule import Schedule, expr_of
 from . import fitting
-from .knots import Stretches, cut, learning_rate, rate_moves, warmup_end
+from .knots import cut, learning_rate, refined
 from .law import History, Law
 
 TIE = 0.04  # the published law overstates one recorded gap between final losses by this much
@@ -26,9 +25,16 @@ LIMITS = (
     f"Final losses within {TIE} are a tie."
 )
 MAX_RUNS = 12
-_DRAWN = 300  # knots
-_AFFORDABLE = 2e7  # knots × steps
-_SLACK = 1.02  # a log stops a little short of its run's end
+_EXPONENT, _FACTOR = Number(0, 2, above=True), Number(0, 1e100, above=True)
+_CONSTANTS = {
+    "L0": Number(-1e100, 1e100),
+    "A": _FACTOR,
+    "alpha": _EXPONENT,
+    "B": _FACTOR,
+    "C": _FACTOR,
+    "beta": _EXPONENT,
+    "gamma": Number(0, 1),
+}
 
 # fmt: off
 _PUBLISHED = {  # the mean error on the six test runs, and the constants
@@ -50,6 +56,16 @@ class Reach(NamedTuple):
     highest_peak: float
     shortest: float
     longest: float
+
+    def peaks(self) -> str:
+        return _range(brief(self.lowest_peak), brief(self.highest_peak))
+
+    def lengths(self) -> str:
+        return _range(f"{self.shortest:,.0f}", f"{self.longest:,.0f}")
+
+
+def _range(low: str, high: str) -> str:
+    return low if low == high else f"{low} to {high}"
 
 
 @dataclass(frozen=True, repr=False)
@@ -103,8 +119,8 @@ class LossModel:
         lowest = min(each.lowest_rate for each in seen)
         reach = Reach(lowest, min(peaks), max(peaks), min(lengths), max(lengths))
         setup = (
-            f"Fitted to {len(seen)} logged run{'s' * (len(seen) > 1)} of {_lengths(reach)} steps, "
-            f"with a peak of {_peaks(reach)}."
+            f"Fitted to {len(seen)} logged run{'s' * (len(seen) > 1)} of {reach.lengths()} steps, "
+            f"with a peak of {reach.peaks()}."
         )
         return LossModel(setup, sum(held_out.values()) / len(held_out) if held_out else None, tuple(notes), law, reach)
 
@@ -118,74 +134,38 @@ class LossModel:
         distinct, order = np.unique(asked.astype(np.float64), return_inverse=True)
         if not asked.size:
             return np.empty(asked.shape)
-        run = _refined(expr, cut(expr, distinct[-1]), 16, distinct.size)  # no slider waits for this
+        run = refined(expr, cut(expr, distinct[-1]), 16, distinct.size)  # no slider waits for this
         found: Floats = self._law.losses(History(expr, run, distinct))[order.ravel()].reshape(asked.shape)
         return found if found.ndim or isinstance(steps, np.ndarray) else float(found)
-
-    def _forecast(self, schedule: Schedule | Plan, total_steps: int) -> tuple[Floats, Floats]:
-        """Steps and finite losses to draw, from the first positive rate to the last step."""
-        expr = expr_of(learning_rate(schedule))
-        run = cut(expr, total_steps - 1)
-        run = _refined(expr, run, min(self._law.B * run.peak / 0.4, 4), _DRAWN)  # the error grows with B * peak
-        # The loss bends most just after a jump.
-        jumps = run.end[np.abs(run.first - run.before) > 0.05 * run.peak][-8:]
-        bends = (jumps[:, None] + np.ceil(total_steps / 2 ** np.arange(4, 11))).ravel()
-        steps = np.concatenate([run.end[:: 1 + run.end.size // _DRAWN], bends, np.linspace(0, total_steps - 1, 100)])
-        steps = np.unique(np.minimum(steps.round(), total_steps - 1))
-        losses = self._law.losses(History(expr, run, steps))
-        return steps[np.isfinite(losses)], losses[np.isfinite(losses)]
-
-    def _cautions(self, schedule: Schedule | Plan, total_steps: int) -> list[str]:
-        """The ways in which a run goes beyond the fitted ones."""
-        run, reach = cut(expr_of(learning_rate(schedule)), total_steps - 1), self._reach
-        later = run.last[warmup_end(run) :]
-        rises = later - np.minimum.accumulate(later) > 0.01 * run.peak
-        cautions = []
-        if not reach.lowest_peak / _SLACK <= run.peak <= reach.highest_peak * _SLACK:
-            cautions.append(f"The peak, {brief(run.peak)}, is outside the fitted range ({_peaks(reach)}).")
-        if not reach.shortest / _SLACK <= total_steps <= reach.longest * _SLACK:
-            cautions.append(f"The length, {total_steps:,} steps, is outside the fitted range ({_lengths(reach)}).")
-        if later.min() < min(reach.lowest_rate - 0.01 * run.peak, later[0]):
-            cautions.append(
-                f"The rate falls to {brief(later.min())}, below the fitted rates (from {brief(reach.lowest_rate)})."
-            )
-        if rises.any():
-            cautions.append("The rate rises again after the warm-up: the law is tested on decays only.")
-        return cautions
-
-    def _to_dict(self) -> dict[str, Any]:
-        described = {"setup": self.setup, "held_out_error": self.held_out_error, "notes": list(self.notes)}
-        return described | self._law._asdict() | self._reach._asdict()
-
-    @staticmethod
-    def _from_dict(data: object) -> LossModel:
-        keys = ("setup", "held_out_error", "notes", *Law._fields, *Reach._fields)
-        if not isinstance(data, dict) or data.keys() != set(keys):
-            raise invalid("loss model", data, f"it must hold exactly {', '.join(keys)}")
-        setup, error, notes = (data[key] for key in keys[:3])
-        if not isinstance(notes, list) or not all(isinstance(text, str) for text in (setup, *notes)):
-            raise invalid("loss model", data, "its setup must be a text, and its notes a list of texts")
-        exponent, factor = Number(0, 2, above=True), Number(0, 1e100, above=True)
-        kinds = (Number(-1e100, 1e100), factor, exponent, factor, factor, exponent, Number(0, 1))
-        law = Law(*(kind.parse(key, data[key]) for key, kind in zip(Law._fields, kinds, strict=True)))
-        reach = Reach(*(Number(0).parse(key, data[key]) for key in Reach._fields))
-        error = None if error is None else Number(0).parse("held_out_error", error)
-        return LossModel(setup, error, tuple(notes), law, reach)
 
     def __repr__(self) -> str:
         error = "none" if self.held_out_error is None else f"{self.held_out_error:.3%}"
         return f"<LossModel: {self.setup} Held-out error: {error}.>"
 
 
-def _refined(expr: Expr, run: Stretches, times: float, steps: int) -> Stretches:
-    """`run` cut so many times finer, as far as the losses at so many steps stay quick."""
-    times = min(times, _AFFORDABLE / (run.end.size * max(steps, 1_000)))
-    return cut(expr, run.end[-1], lambda each: times * rate_moves(each)) if times > 1 else run
+def law_of(model: LossModel) -> Law:
+    return model._law
 
 
-def _peaks(reach: Reach) -> str:
-    return " to ".join(dict.fromkeys(map(brief, (reach.lowest_peak, reach.highest_peak))))
+def reach_of(model: LossModel) -> Reach:
+    return model._reach
 
 
-def _lengths(reach: Reach) -> str:
-    return " to ".join(dict.fromkeys(f"{steps:,.0f}" for steps in (reach.shortest, reach.longest)))
+def model_to_dict(model: LossModel) -> dict[str, object]:
+    """As a saved view holds it."""
+    described = {"setup": model.setup, "held_out_error": model.held_out_error, "notes": list(model.notes)}
+    return described | law_of(model)._asdict() | reach_of(model)._asdict()
+
+
+def model_from_dict(data: object) -> LossModel:
+    keys = ("setup", "held_out_error", "notes", *Law._fields, *Reach._fields)
+    if not isinstance(data, dict) or data.keys() != set(keys):
+        raise invalid("loss model", data, f"it must hold exactly {', '.join(keys)}")
+    setup, error, notes = data["setup"], data["held_out_error"], data["notes"]
+    if not isinstance(notes, list) or not all(isinstance(text, str) for text in (setup, *notes)):
+        raise invalid("loss model", data, "its setup must be a text, and its notes a list of texts")
+    law = Law(**{name: kind.parse(name, data[name]) for name, kind in _CONSTANTS.items()})
+    reach = Reach(**{name: Number(0).parse(name, data[name]) for name in Reach._fields})
+    if error is not None:
+        error = Number(0).parse("held_out_error", error)
+    return LossModel(setup, error, tuple(notes), law, reach)

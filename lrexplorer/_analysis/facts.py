@@ -1,0 +1,65 @@
+"""The few numbers that sum up a curve."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._formula.evaluate import finite_values
+from .._formula.expr import Expr
+from .._formula.numbers import brief
+from .._formula.sampling import scattered, summit, survey
+from .._formula.timeline import spans
+from .._model.plan import Plan, as_plan
+from .._model.run import Run
+from .._model.schedule import Schedule, expr_of
+
+WARMING = ("warmup", "warmdown")  # the roles of a warm-up: YOLO warms its biases down from above
+
+
+class Facts(NamedTuple):
+    peak: float
+    peak_step: int  # the first step at the peak
+    first: float
+    last: float
+    warmup_share: float  # of the run's steps
+    area: float  # the sum of the values: exact up to 1,200 steps, else estimated
+
+
+def facts(plan: Plan | Schedule, run: Run | None = None) -> Facts:
+    """The `peak` and its `peak_step`, the `first` and `last` value, the `warmup_share` and the `area` of a rate.
+
+    Args:
+        plan: A schedule, or a plan, of which the learning rate counts. For another curve, pass `plan["name"]`.
+        run: The run, in place of the plan's own or the schedule's length.
+
+    >>> import lrexplorer as lrx
+    >>> lrx.facts(lrx.warmup_linear(peak=0.5, total_steps="100%", warmup_steps="20%"), lrx.Run(10))
+    Facts(peak=0.5, peak_step=2, first=0.0, last=0.0625, warmup_share=0.2, area=2.5)
+    """
+    plan = as_plan(plan, run)
+    expr, total = expr_of(plan.schedule), plan.run.total_steps
+    peak, peak_step = summit(expr, total)
+    first, last = finite_values(expr, [0, total - 1]).tolist()
+    warming = sum(span.end - span.start for span in spans(expr, 0, total) if span.phase.role in WARMING)
+    return Facts(peak, peak_step, first, last, warming / total, _area(expr, total))
+
+
+def worded(known: Facts) -> dict[str, str]:
+    """Each fact's name and value, as they are shown."""
+    return {
+        "peak": f"{brief(known.peak)} at step {known.peak_step:,}",
+        "first": brief(known.first),
+        "last": brief(known.last),
+        "warm-up": f"{100 * known.warmup_share:.3g}%",
+        "area": brief(known.area),
+    }
+
+
+def _area(expr: Expr, total_steps: int) -> float:
+    """The samples themselves, and between each two the mean of two mirrored probes, which is exact on a line."""
+    steps, values = survey(expr, total_steps)
+    between = np.diff(steps) - 1
+    offsets = np.floor(between * scattered(between.size))
+    left, right = finite_values(expr, [steps[:-1] + 1 + offsets, steps[1:] - 1 - offsets])
+    with np.errstate(over="ignore"):
+        return float(values.sum() + (between * (left / 2 + right / 2)).sum())
