@@ -8,7 +8,6 @@ import torch
 from support import assert_same_curve, execute, torch_optimizer, train
 
 import lrexplorer as lrx
-from lrexplorer._code.wiring import with_wiring
 
 
 def found(schedule, run):
@@ -18,7 +17,7 @@ def found(schedule, run):
 def trained(schedule, run, batches, key="loop", **options):
     """The rate at each update of the generated training loop, whose epoch has so many batches."""
     plan, model, rates = lrx.Plan(run, lr=schedule), torch.nn.Linear(1, 1), []
-    pasted = execute(with_wiring(lrx.to_code(plan), plan, key))
+    pasted = execute(lrx.to_code(plan, wiring=key))
     optimizer = torch.optim.SGD(model.parameters(), pasted["BASE_LR"])
     optimizer.register_step_post_hook(lambda *_: rates.append(optimizer.param_groups[0]["lr"]))
     loader = torch.utils.data.DataLoader(torch.zeros(batches, 1))

@@ -13,7 +13,7 @@ import torch
 from support import assert_same_curve, execute
 
 import lrexplorer as lrx
-from lrexplorer._code.wiring import WIRINGS, with_wiring
+from lrexplorer._code.wiring import WIRINGS
 
 COSINE = lrx.warmup_cosine(peak=0.01, total_steps="100%", warmup_steps="25%", final=1e-3)
 # 23 samples in batches of 2, three to an update: an epoch is 3 whole updates and one of 5 samples.
@@ -40,7 +40,7 @@ class Model(torch.nn.Linear):
 
 
 def wired(plan, key):
-    return with_wiring(lrx.to_code(plan, "torch"), plan, key)
+    return lrx.to_code(plan, "torch", wiring=key)
 
 
 def updates(code, key, run, folder, samples=23, names=("first", "second")):
@@ -111,7 +111,7 @@ def test_around_torchs_own_schedulers(key, tmp_path):
     plan = lrx.Plan(
         EPOCHS, lr=lrx.sequence(lrx.ramp(start=1e-3, end=0.01, total_steps=4), COSINE.replace(warmup_steps=0))
     )
-    code = with_wiring(lrx.to_code(plan, native=True), plan, key)
+    code = lrx.to_code(plan, native=True, wiring=key)
     assert "SequentialLR" in code
     seen = updates(code, key, EPOCHS, tmp_path)
     assert_same_curve([update["lr"][0] for update in seen], plan.schedule(np.arange(12)), 1e-9)

@@ -1,33 +1,59 @@
-"""A plan as a file to paste. A target is a module of `targets` with a `write(plan, native)`."""
+"""A plan as a file to paste. A target is a module of `targets` that declares a `TARGET`."""
 
 import importlib
 import pkgutil
-from types import ModuleType
 
-from .._errors import unknown
+from .._errors import invalid, unknown
 from .._model.kinds import Flag
 from .._model.plan import Plan, as_plan
 from .._model.run import Run
 from .._model.schedule import Schedule
 from . import targets
+from .target import Options, Target
+from .wiring import WIRINGS
 
 
-def _discover() -> dict[str, ModuleType]:
+def _discover() -> dict[str, Target]:
     names = [module.name for module in pkgutil.iter_modules(targets.__path__)]
-    modules = {name: importlib.import_module(f"{targets.__name__}.{name}") for name in names}
-    return dict(sorted(modules.items(), key=lambda pair: pair[1].ORDER))
+    found: dict[str, Target] = {name: importlib.import_module(f"{targets.__name__}.{name}").TARGET for name in names}
+    return dict(sorted(found.items(), key=lambda pair: pair[1].order))
 
 
 TARGETS = _discover()
 
 
-def to_code(schedule: Schedule | Plan, target: str = "torch", *, run: Run | None = None, native: bool = False) -> str:
+def to_code(
+    schedule: Schedule | Plan,
+    target: str = "torch",
+    *,
+    run: Run | None = None,
+    native: bool = False,
+    wiring: str | None = None,
+) -> str:
     """A Python file that defines `schedule(step)` for "torch", "optax", "transformers" or "numpy".
 
     With `native`, it uses the target's own built-ins where they make the same curve over the run, or
     at every step of an endless schedule. Where they do not, it has the formula and a comment on why.
+
+    With `wiring`, torch code also gets a function that trains the run: in a plain "loop", or under
+    "accelerate", "lightning" or Hugging Face's "trainer".
+
+    >>> import lrexplorer as lrx
+    >>> code = lrx.to_code(lrx.warmup_cosine(peak=3e-4, total_steps=1_000), "torch", wiring="accelerate")
+    >>> "def make_scheduler(" in code and "def train(" in code
+    True
     """
     if not isinstance(target, str) or target not in TARGETS:
         raise unknown("target", target, TARGETS)
-    code: str = TARGETS[target].write(as_plan(schedule, run), Flag().parse("native", native))
-    return code
+    if wiring is not None:
+        _check_wiring(wiring, target)
+    options = Options(Flag().parse("native", native), wiring)
+    return TARGETS[target].write(as_plan(schedule, run), options)
+
+
+def _check_wiring(wiring: object, target: str) -> None:
+    if not isinstance(wiring, str) or wiring not in WIRINGS:
+        raise unknown("wiring", wiring, WIRINGS)
+    if not TARGETS[target].takes_wiring:
+        able = " or ".join(name for name, each in TARGETS.items() if each.takes_wiring)
+        raise invalid("wiring", wiring, f"it goes with {able} code, and the target is {target}")

@@ -7,8 +7,7 @@ from urllib.parse import quote
 
 import numpy as np
 
-from .._code import to_code
-from .._code.wiring import with_wiring
+from .._code import TARGETS, to_code
 from .._errors import ScheduleError
 from .._model import storage
 from .._model.plan import Plan, as_plan, group_rates, resolved_curves, stated_run
@@ -18,11 +17,11 @@ MOST_ROWS = 100_000
 
 
 def code(view: View) -> str:
+    wiring = view.wiring if TARGETS[view.target].takes_wiring else None
     try:
-        text = to_code(view.plan, view.target, native=view.native)
+        return to_code(view.plan, view.target, native=view.native, wiring=wiring)
     except ScheduleError as error:
         return f"# There is no {view.target} code for this.\n# {error}\n"
-    return with_wiring(text, view.plan, view.wiring) if view.wiring and view.target == "torch" else text
 
 
 def values_csv(view: View) -> str:

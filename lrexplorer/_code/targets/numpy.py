@@ -3,13 +3,16 @@
 from ..._model.plan import Plan
 from ..curves import Script
 from ..source import Dialect
+from ..target import Options, Target
 
-ORDER = 4
 _NUMPY = Dialect("np", signature="(step{})", prologue="step = np.asarray(step, dtype=np.float64)")
 
 
-def write(plan: Plan, native: bool) -> str:
+def write(plan: Plan, options: Options) -> str:
     """numpy has no schedulers, so `native` changes nothing."""
     script = Script(plan, _NUMPY)
     script.imports.add("import numpy as np")
     return script.finish()
+
+
+TARGET = Target(write, order=4)

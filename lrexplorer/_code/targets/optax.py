@@ -18,9 +18,9 @@ from ..lowering import INT32
 from ..native import Proposal, arguments, comment, in_a_row, past_the_run, proposal, translated
 from ..pieces import NoBuiltIn, Piece, Samples
 from ..source import Dialect
+from ..target import Options, Target
 from ..wrapping import wrapped
 
-ORDER = 2
 _JAX = Dialect("jnp", narrow=True, signature="(step{})", prologue="step = jnp.asarray(step, dtype=jnp.int32)")
 _ANGLE_ERROR = 5e-7  # relative, after a few roundings to float32
 _SHAPES = ("linear", "cosine", "polynomial", "exponential", "stairs", "drops")
@@ -67,8 +67,8 @@ class _NativeScript(_JaxScript):
             self.blocks.append(comment(past_the_run(curve, built_in)) + wrapped(f"{function} = {_python(built_in)}"))
 
 
-def write(plan: Plan, native: bool) -> str:
-    script = (_NativeScript if native else _JaxScript)(plan, _JAX)
+def write(plan: Plan, options: Options) -> str:
+    script = (_NativeScript if options.native else _JaxScript)(plan, _JAX)
     if any(_JAX.prologue in block for block in script.blocks):
         script.imports.add("import jax.numpy as jnp")
     settings = {_HYPERPARAMETERS[name]: f for name, f in script.functions.items() if name in _HYPERPARAMETERS}
@@ -203,3 +203,6 @@ def _in_32_bits(schedule: Schedule, curve: Samples) -> Schedule:
                     f"In float32, its staircase misplaces some of the drops that come every {period:,} steps."
                 )
     return schedule
+
+
+TARGET = Target(write, order=2, has_built_ins=True)

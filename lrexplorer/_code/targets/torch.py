@@ -11,9 +11,10 @@ from ..curves import Script
 from ..native import Proposal, arguments, comment, in_a_row, past_the_run, proposal, steady_value, translated
 from ..pieces import ENDLESS, NoBuiltIn, Piece, Samples, peak
 from ..source import Dialect
+from ..target import Options, Target
+from ..wiring import with_wiring
 from ..wrapping import wrapped
 
-ORDER = 1
 _SHAPES = ("linear", "cosine", "polynomial", "exponential", "stairs", "drops", "restarts")
 
 MAKE_SCHEDULER = '''def make_scheduler(optimizer):
@@ -76,7 +77,12 @@ _GROUP_FACTOR = '''def group_factor(group):
     return lambda step: group_rates(step)[name] / BASE_LR'''
 
 
-def write(plan: Plan, native: bool) -> str:
+def write(plan: Plan, options: Options) -> str:
+    code = _write(plan, options.native)
+    return with_wiring(code, plan, options.wiring) if options.wiring else code
+
+
+def _write(plan: Plan, native: bool) -> str:
     why = ""
     if native:
         try:
@@ -217,3 +223,6 @@ def _built_in(piece: Piece, base_lr: float, run_steps: int) -> Schedule:
     if piece.shape == "stairs":
         return scheduler("StepLR", step_size=piece.steps, gamma=piece.number)
     return scheduler("ExponentialLR", gamma=piece.number)
+
+
+TARGET = Target(write, order=1, has_built_ins=True, takes_wiring=True)

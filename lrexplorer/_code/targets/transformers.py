@@ -10,10 +10,10 @@ from ..curves import Script, base_arguments
 from ..native import Proposal, arguments, comment, past_the_run, proposal, steady_value, translated
 from ..pieces import NoBuiltIn, Samples, peak
 from ..source import Dialect
+from ..target import Options, Target
 from ..wrapping import wrapped
 from . import torch
 
-ORDER = 3
 _SHAPES = ("linear", "cosine", "1-sqrt", "polynomial", "inverse_sqrt")
 _SETTINGS = {"weight_decay": "weight_decay", "beta1": "adam_beta1", "momentum": "adam_beta1"}
 _USE_ARGUMENTS = "Use: Trainer(model, TrainingArguments(..., **TRAINING_ARGUMENTS), ...)"
@@ -28,7 +28,7 @@ _GET_SCHEDULER = """    return get_scheduler(
     )"""
 
 
-def write(plan: Plan, native: bool) -> str:
+def write(plan: Plan, options: Options) -> str:
     """The same file with or without `native`: the Trainer's own settings are always the better way."""
     try:
         settings = _constant_settings(plan)
@@ -105,3 +105,6 @@ def _proposals(curve: Samples) -> Iterator[Proposal]:
             decay_type=down.shape,
             min_lr_ratio=rounded(down.last / base_lr, 12),
         )
+
+
+TARGET = Target(write, order=3)
