@@ -40,7 +40,7 @@ def test_knots_follow_the_bound_as_its_authors_write_it(name, total):
     tails, squares = (np.cumsum(each[::-1])[::-1] for each in (rates, rates**2))
     noise = squares[0] / tails[0] + (rates[:-1] / tails[1:] * squares[:-1] / tails[:-1]).sum()
     found = terms(lrx.Plan(lrx.Run(total), lr=schedule))
-    assert found == pytest.approx((PEAK, tails[0], noise), rel=1e-3)
+    assert found == pytest.approx((PEAK, total, tails[0], noise), rel=1e-3)
 
 
 @pytest.mark.parametrize("total", [10**5, 10**9, 10**14])
@@ -52,12 +52,31 @@ def test_a_constant_rate_pays_the_harmonic_sum():
     assert terms(usual(10**12)["constant"]).noise == pytest.approx(1 + np.log(1e12) + np.euler_gamma, rel=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore:The length")
 @pytest.mark.parametrize("rest", [0, 1e-20])
 @pytest.mark.parametrize("name", usual(1))
 def test_steps_after_the_last_positive_rate_do_not_count(name, rest):
     schedule = usual(10_000)[name]
     longer = lrx.Plan(lrx.Run(10**6), lr=lrx.sequence(schedule, lrx.constant(peak=rest)))
     assert lrx.transfer_peak(schedule, longer) == pytest.approx(1, rel=1e-3)
+
+
+def test_a_far_shorter_run_or_another_batch_gets_a_warning():
+    llama = lrx.recipe("llama2")
+    with pytest.warns(UserWarning, match="from 476,838 to 1,000 steps"):
+        lrx.transfer_peak(llama, llama.rescale(lrx.Run(1_000)))
+    with pytest.warns(UserWarning, match="from 4,194,304 to 2,097,152 tokens an update"):
+        lrx.transfer_peak(llama, llama.replace(run=llama.run.replace(sequence_length=2_048)))
+    with pytest.warns(UserWarning, match="from 1,024 to 64 samples an update"):
+        lrx.transfer_peak(llama, llama.replace(run=lrx.Run(400_000, batch_size=8, devices=8)))
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_same_batch_on_ten_times_the_steps_gets_none():
+    cosine = lrx.warmup_cosine(peak=1, total_steps="100%")
+    tuned = lrx.Plan(lrx.Run(1_000, batch_size=64), lr=cosine)
+    longer = tuned.replace(run=lrx.Run(10_000, batch_size=8, devices=8))
+    assert lrx.transfer_peak(tuned, longer) == pytest.approx(10**-0.5, rel=0.01)
 
 
 def test_a_run_of_one_step():

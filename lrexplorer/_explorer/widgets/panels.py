@@ -7,7 +7,7 @@ import ipywidgets as w
 
 from ..._analysis.logs.identify import identify
 from ..._analysis.logs.plans import plan_of_match
-from ..._analysis.loss.bound import transfer_peak
+from ..._analysis.loss.bound import transfer
 from ..._analysis.loss.model import LIMITS, LossModel
 from ..._errors import ScheduleError
 from ..._files.document import Document
@@ -103,7 +103,7 @@ def compare_panel(kit: Kit, send: Send) -> Panel:
     def theory() -> View:
         peak = session.frame.analysis.facts[session.view.active].peak
         return edits.scaled(
-            session.view, transfer_peak(session.view.entries[against.value].plan, session.view.plan) / peak
+            session.view, transfer(session.view.entries[against.value].plan, session.view.plan).peak / peak
         )
 
     name = kit.control(
@@ -140,9 +140,10 @@ def compare_panel(kit: Kit, send: Send) -> Panel:
         if pins:
             update(against, index=against.index or 0)
             try:
-                suited = brief(float(f"{transfer_peak(view.entries[against.value].plan, view.plan):.2g}"))
+                suggested, cautions = transfer(view.entries[against.value].plan, view.plan)
+                suited = brief(float(f"{suggested:.2g}"))
                 text = f"If the peak of {against.label} is tuned, theory suggests about {suited} here."
-                text += " Take it as a starting point."
+                text = " ".join([text, "Take it as a starting point.", *cautions])
             except ScheduleError as error:
                 text = str(error)
         update(advice, value=lines(text))

@@ -32,9 +32,11 @@ class Log:
     unit: str = "step"  # or "epoch": what `steps` counts
     total_steps: int | None = None  # the length of the run, if the log states it
     notes: tuple[str, ...] = ()  # rows that were left out, and why
+    epochs: Floats | None = field(default=None, repr=False)  # beside `steps` that count steps; NaN in a row without
+    stride: int | None = None  # the optimizer updates in one count of `steps`, where the user has said so
 
     def __post_init__(self) -> None:
-        for array in (self.steps, self.lr, self.loss):
+        for array in (self.steps, self.lr, self.loss, self.epochs):
             if array is not None:
                 array.setflags(write=False)
 
@@ -64,7 +66,7 @@ def parse_log(document: Document, column: str | None = None) -> Log:
         lacking = "learning-rate" if counter else "step or epoch"
         raise ScheduleError(f"{name} has no {lacking} column. Its columns are: {listed or 'none'}.")
     column = column or columns.main_rate(rates)
-    wanted = list(dict.fromkeys(filter(None, [counter, column, loss])))
+    wanted = list(dict.fromkeys(filter(None, [counter, column, loss, epoch])))
     table.drop_cut_line(counter, column)
     reader = _Columns(name, table, dict(zip(wanted, table.cells(wanted), strict=True)))
     steps, lr = reader.counts(counter), reader.numbers(column)
@@ -75,11 +77,10 @@ def parse_log(document: Document, column: str | None = None) -> Log:
     whole = (steps >= 0) & (steps <= MAX_COUNT) & (steps == np.floor(steps))
     reader.refuse(rated & ~whole, counter, "a row with a rate needs a whole number here, from 0 to 10**15")
     rows = _latest(steps, rated)
+    epochs = reader.numbers(epoch, lenient=True) if epoch and epoch != counter else None
     if repeats := int(rated.sum()) - rows.size:
-        if epoch and epoch != counter:
-            epochs = _Columns(name, table, {epoch: table.cells([epoch])[0]}).numbers(epoch, lenient=True)
-            if ((np.diff(steps[rated]) < 0) & (np.diff(epochs[rated]) > 0)).any():
-                raise ScheduleError(f"{name}: {quoted(counter)} starts over in each epoch. Log the run's global step.")
+        if epochs is not None and ((np.diff(steps[rated]) < 0) & (np.diff(epochs[rated]) > 0)).any():
+            raise ScheduleError(f"{name}: {quoted(counter)} starts over in each epoch. Log the run's global step.")
         table.notes.append(f"Rows that a later row of the same {counter} replaces, as after a resume: {repeats:,}.")
     total = table.number(table.total, "") or 0
     return Log(
@@ -92,6 +93,7 @@ def parse_log(document: Document, column: str | None = None) -> Log:
         "epoch" if counter == epoch else "step",
         int(total) if 1 <= total <= MAX_COUNT else None,
         tuple(dict.fromkeys(table.notes)),
+        None if epochs is None else _at(steps[rows], steps, epochs),
     )
 
 
