@@ -11,9 +11,8 @@ import pytest
 from support import ROOT, assert_same_curve, example, execute
 
 import lrexplorer as lrx
-from lrexplorer._explorer import exports
+from lrexplorer._explorer import exports, links
 from lrexplorer._explorer.widgets.panels import PANELS
-from lrexplorer._model import storage
 
 COSINE = lrx.warmup_cosine(peak=3e-4, total_steps=10_000, warmup_steps=1_000, final=3e-5)
 WSD = lrx.wsd(peak=3e-4, total_steps=10_000, warmup_steps=500, decay_steps=2_000)
@@ -388,8 +387,8 @@ def test_version_1_opens_whole():
         ('{"format": "lrexplorer", "version": 1, "plan": {"cur', "line 1"),
         ('{"format": "lrexplorer", "version": 1, "plan": {"curves": {"lr": 1}}, "view": {"zoom": 3}}', "zoom"),
         ('{"format": "lrexplorer", "version": 1, "plan": ' + "[" * 50_000 + "]" * 50_000 + "}", "nested"),
-        ("?lrx=" + storage.pack({"a": 1})[:-3], "damaged"),
-        ("?lrx=" + storage.pack({"a": " " * 10**7}), "limit"),
+        ("?lrx=" + links.pack({"a": 1})[:-3], "damaged"),
+        ("?lrx=" + links.pack({"a": " " * 10**7}), "limit"),
     ],
     ids=range(6),
 )

@@ -2,15 +2,13 @@
 
 import csv
 import io
-import os
-from urllib.parse import quote
 
 import numpy as np
 
 from .._code import TARGETS, to_code
 from .._errors import ScheduleError
-from .._model import storage
 from .._model.plan import Plan, as_plan, group_rates, resolved_curves, stated_run
+from . import links
 from .view import View
 
 MOST_ROWS = 100_000
@@ -44,12 +42,7 @@ def values_csv(view: View) -> str:
 
 def link(view: View, page: str = "") -> str:
     """An address that restores the view. On Binder, where a page dies with its server, it launches a new one."""
-    query = f"?lrx={storage.pack(view.to_saved())}"
-    host, request = os.environ.get("BINDER_LAUNCH_HOST"), os.environ.get("BINDER_REQUEST")
-    if host and request:
-        route = "voila/render" if "/voila/" in page else "lab/tree"
-        return f"{host.rstrip('/')}/{request}?urlpath={quote(f'{route}/notebooks/explorer.ipynb{query}', safe='')}"
-    return page + query
+    return links.link(view.to_saved(), page).address
 
 
 def python_call(view: View) -> str:

@@ -1,9 +1,7 @@
 """Files, pasted text and links, opened into a view."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
-from urllib.parse import unquote
 
 import numpy as np
 
@@ -19,6 +17,7 @@ from .._model import storage
 from .._model.plan import Plan, as_plan
 from .._model.run import Run, known_length
 from .._model.schedule import Schedule
+from . import links
 from .edits import example, pinned
 from .view import Configs, Entry, View
 
@@ -30,16 +29,12 @@ def first_view(subjects: Sequence[Any], run: Run | None, settings: Mapping[str, 
     others = [subject for subject in subjects if not isinstance(subject, Schedule | Plan)]
     blank_run = None if others else run  # for a config, `run` only fills gaps, and may have no length
     view = View(tuple(map(Entry, plans or [as_plan(example("warmup_cosine", blank_run), blank_run)])))
-    documents = [Document("link", each) if isinstance(each, str) and _packed(each) else read(each) for each in others]
+    documents = [
+        Document("link", each) if isinstance(each, str) and links.packed_in(each) else read(each) for each in others
+    ]
     if documents:
         view = opened(view, documents, run, keep=bool(plans))
     return view if settings is None else view.with_settings(settings)
-
-
-def _packed(text: str) -> str | None:
-    """What a share link holds, if `text` is one."""
-    found = re.fullmatch(r"(?:\S*[?&])?lrx=([\w-]*)\S*", unquote(text[: 2 * storage.MAX_LINK]).strip())
-    return found[1] if found else None
 
 
 def opened(view: View, documents: Sequence[Document], run: Run | None = None, *, keep: bool = False) -> View:
@@ -49,9 +44,9 @@ def opened(view: View, documents: Sequence[Document], run: Run | None = None, *,
     """
     logs, configs = [], []
     for document in documents:
-        if (packed := _packed(document.text)) is None and looks_like_log(document):
+        if (packed := links.packed_in(document.text)) is None and looks_like_log(document):
             logs.append((document, parse_log(document)))
-        elif storage.is_saved(data := parse(document) if packed is None else storage.unpack(packed)) or packed:
+        elif storage.is_saved(data := parse(document) if packed is None else links.unpack(packed)) or packed:
             saved = View.from_saved(data)
             saved = saved.with_plan(as_plan(saved.plan, run)) if run and known_length(run) else saved
             view, keep = view.but(entries=view.entries + saved.entries) if keep else saved, True

@@ -1,9 +1,7 @@
-"""The saved format: versioned JSON, in a file or packed into a link. See docs/format.md."""
+"""The saved format: versioned JSON. See docs/format.md."""
 
-import base64
 import json
 import os
-import zlib
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,7 +11,6 @@ from .._errors import ScheduleError, invalid, refuse_oversized
 FORMAT = "lrexplorer"
 VERSION = 1
 MAX_BYTES = 4 * 2**20
-MAX_LINK = 30_000  # characters; servers refuse much longer addresses
 
 
 def stamped(**content: Any) -> dict[str, Any]:
@@ -62,25 +59,3 @@ def write(path: str | os.PathLike[str], data: dict[str, Any]) -> None:
     finally:
         with suppress(OSError):
             draft.unlink()
-
-
-def pack(data: dict[str, Any]) -> str:
-    packed = base64.urlsafe_b64encode(zlib.compress(json.dumps(data, separators=(",", ":")).encode(), 9))
-    if len(packed) > MAX_LINK:
-        raise ScheduleError(f"This view needs a link of {len(packed):,} characters, over {MAX_LINK:,}: save a file.")
-    return packed.decode().rstrip("=")
-
-
-def unpack(packed: str) -> Any:
-    if len(packed) > MAX_LINK:
-        raise ScheduleError(f"The link is longer than the limit of {MAX_LINK:,} characters.")
-    stream = zlib.decompressobj()
-    try:
-        text = stream.decompress(base64.urlsafe_b64decode(packed + "=="), MAX_BYTES)
-        if not stream.unconsumed_tail and stream.eof:
-            return json.loads(text)
-    except (ValueError, zlib.error, RecursionError):
-        pass
-    if stream.unconsumed_tail:
-        raise ScheduleError(f"The link unpacks to more than the limit of {MAX_BYTES // 2**20} MB.")
-    raise ScheduleError("The link is damaged: was it cut off when it was copied?")
