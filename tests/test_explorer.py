@@ -199,7 +199,7 @@ def test_units_keep_their_meaning_and_scaling_is_only_offered():
     assert ui.schedule == COSINE.replace(total_steps=5_000, warmup_steps=1_250)
     click(ui, "Square root, × 2")
     assert ui.schedule.params["peak"] == 6e-4 and "Scale the peak" not in said(ui)
-    find(ui, w.Dropdown, "x in").value = "epochs"
+    find(ui, w.Dropdown, "x-axis").value = "epochs"
     assert ui.figure.data[0].x[np.argmax(ui.figure.data[0].y)] == 5
 
 
@@ -395,7 +395,7 @@ def test_version_1_opens_whole():
 def test_a_bad_file_leaves_the_screen_as_it_was(text, cause):
     ui = lrx.explore(WSD)
     drop(ui, **{"plan.json": text})
-    assert cause in ui._notice.value and ui.schedule == WSD
+    assert cause in said(ui) and ui.schedule == WSD
 
 
 def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):

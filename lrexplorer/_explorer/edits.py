@@ -167,7 +167,14 @@ def pinned(view: View) -> View:
     return view.but(entries=(*view.entries, Entry(view.plan)), active=len(view.entries))
 
 
+def selected(view: View, index: int) -> View:
+    """With another of the plotted plans being edited. A late click may name one that is gone."""
+    return view.but(active=index, sweep=()) if index < len(view.entries) else view
+
+
 def unpinned(view: View, index: int) -> View:
+    if index >= len(view.entries) or len(view.entries) == 1:
+        return view
     entries = view.entries[:index] + view.entries[index + 1 :]
     return view.but(entries=entries, active=min(view.active - (index < view.active), len(entries) - 1))
 

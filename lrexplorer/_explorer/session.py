@@ -46,7 +46,6 @@ class Session:
         self.past: list[View] = []
         self.future: list[View] = []
         self.gesture: object = None  # edits of one gesture are one step of the history
-        self._grab: tuple[object, Frame] = (None, self.frame)  # a drag, and the frame that it began on
 
     @property
     def view(self) -> View:
@@ -89,33 +88,19 @@ class Session:
         # An edit of a list and an edit of its item cannot both stand.
         others = {key: each for key, each in self.problems.items() if key[: len(path)] != path[: len(key)]}
         waiting = {key: problem.value for key, problem in others.items() if problem.readable}
-        if waiting and not self._refusal(waiting | {path: value}, gesture):
+        if waiting and not self.refusal(waiting | {path: value}, gesture):
             others = {key: problem for key, problem in others.items() if key not in waiting}
-        elif message := self._refusal({path: value}, gesture):
+        elif message := self.refusal({path: value}, gesture):
             others[path] = Problem(message, text, value)
         else:
             for key in waiting:
-                others[key] = others[key]._replace(message=self._refusal({key: waiting[key]}, gesture))
+                others[key] = others[key]._replace(message=self.refusal({key: waiting[key]}, gesture))
         self.problems = {key: problem for key, problem in others.items() if problem.message}
 
-    def _refusal(self, values: dict[Path, Any], gesture: object) -> str:
+    def refusal(self, values: dict[Path, Any], gesture: object) -> str:
         """Show the view with these values, or say why not."""
         try:
             self.show(with_values(self.view, values), gesture)
         except ScheduleError as error:
             return str(error)
         return ""
-
-    def drag(self, gesture: object, index: int, x: float | None, y: float | None, grain: float) -> None:
-        """Move a handle to a point of the plot; `grain` is the height of a few pixels there."""
-        if gesture != self._grab[0]:
-            self._grab = gesture, self.frame
-        frame = self._grab[1]
-        clock, (left, right) = frame.figure.clock, frame.figure.window
-        grains = max(clock.step(right) - clock.step(left), 1) / 250, grain
-        for handle in frame.handles[index : index + 1]:
-            moves = handle.moves(None if x is None else clock.step(x), y, grains)
-            # Against a limit on one axis, the handle still slides along the other.
-            for values in (moves, *({path: value} for path, value in moves.items())):
-                if not self._refusal(values, gesture):
-                    return

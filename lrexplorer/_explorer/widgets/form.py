@@ -1,6 +1,5 @@
 """Rows of controls for a list of fields. Rows are reused, and closed once they are not needed."""
 
-import bisect
 from html import escape
 from typing import Any
 
@@ -11,8 +10,8 @@ from ..._model.policy import policies
 from ..._model.schedule import Schedule
 from ..composing import rearranged, with_part_policy
 from ..fields import Field, shown
-from ..ladders import ladder
-from .kit import Kit, Slider, close, flag, update
+from .kit import Kit, close, flag, update
+from .sliders import FieldSlider
 
 
 class _Row:
@@ -42,7 +41,7 @@ class _Row:
 
 class _TextRow(_Row):
     def build(self) -> list[Any]:
-        self.entry = self.kit.control(w.Text, "", "", lambda text: self.session.type(self.field, text), "entry")
+        self.entry = self.kit.control(w.Text, "", "", lambda _, text: self.session.type(self.field, text), "entry")
         return [self.entry]
 
     def fill(self, labels: dict[str, str], text: str | None) -> None:
@@ -52,33 +51,17 @@ class _TextRow(_Row):
 
 class _SliderRow(_TextRow):
     def build(self) -> list[Any]:
-        self.stops: list[float] = []
-        self.dragged = False
-        self.slider = self.kit.control(Slider, "", "", self.slide, readout=False)
-        return [self.slider, *super().build()]
-
-    def slide(self, position: int) -> None:
-        self.dragged = True
-        value = self.field.at(self.stops[position])
-        self.session.set(self.field.path, value, shown(value), gesture=self.field.path)
+        self.slider = FieldSlider(self.kit)
+        return [self.slider.widget, *super().build()]
 
     def fill(self, labels: dict[str, str], text: str | None) -> None:
         super().fill(labels, text)
-        # Under the pointer, the stops stand still even if the run's length follows this slider.
-        if (not self.dragged and text is None) or not self.stops:
-            self.stops = ladder(self.field, self.session.view.plan.run)
-            position = min(bisect.bisect_left(self.stops, (self.field.amount or (0,))[0]), len(self.stops) - 1)
-            # In separate messages: the page would clamp a value to the old range, and send that back as a move.
-            update(self.slider, max=max(self.slider.max, len(self.stops) - 1))
-            update(self.slider, value=position, **labels)
-            update(self.slider, max=len(self.stops) - 1)
-        flag(self.slider, "unset", not self.field.amount)
-        self.dragged = False
+        self.slider.show(self.field, labels["description"], labels["tooltip"])
 
 
 class _FlagRow(_Row):
     def build(self) -> list[Any]:
-        self.check = self.kit.control(w.Checkbox, "", "", lambda on: self.session.set(self.field.path, on))
+        self.check = self.kit.control(w.Checkbox, "", "", lambda _, on: self.session.set(self.field.path, on))
         return [self.check]
 
     def fill(self, labels: dict[str, str], text: str | None) -> None:
@@ -88,7 +71,7 @@ class _FlagRow(_Row):
 class _ChoiceRow(_Row):
     def build(self) -> list[Any]:
         self.menu = self.kit.control(
-            w.Dropdown, "", "", lambda option: self.session.set(self.field.path, option, option or "")
+            w.Dropdown, "", "", lambda _, option: self.session.set(self.field.path, option, option or "")
         )
         return [self.menu]
 
@@ -111,13 +94,13 @@ class _HeadingRow(_Row):
     def build(self) -> list[Any]:
         kit = self.kit
         self.menu = kit.control(
-            w.Dropdown, "", "", lambda policy: with_part_policy(kit.session.view, self.field, policy), "heading"
+            w.Dropdown, "", "", lambda _, policy: with_part_policy(kit.session.view, self.field, policy), "heading"
         )
         self.buttons = [self.button(*action) for action in self.ACTIONS]
         return [self.menu, *self.buttons]
 
     def button(self, sign: str, action: str, tooltip: str) -> Any:
-        return self.kit.button(sign, tooltip, lambda: rearranged(self.session.view, self.field.path, action), "sign")
+        return self.kit.button(sign, tooltip, lambda _: rearranged(self.session.view, self.field.path, action), "sign")
 
     def fill(self, labels: dict[str, str], text: str | None) -> None:
         path, part = self.field.path, self.field.value

@@ -1,47 +1,58 @@
-"""Makes the explorer's controls, each with a label and a tooltip, and routes their changes."""
+"""Makes the explorer's controls, and binds each to the view: what it shows of it, and how it changes it."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from html import escape
-from typing import Any
+from importlib.resources import files
+from typing import Any, TypeAlias, TypeVar
 
 import ipywidgets as w
-import traitlets
 
 from ..._errors import ScheduleError
 from ..session import Session
 from ..view import View
 
+T = TypeVar("T")
+Widget: TypeAlias = Any  # ipywidgets has no types
+Edit: TypeAlias = Callable[[View], View | None]  # `None` if it has changed the session, or the page, by itself
+Change: TypeAlias = Callable[[View, Any], View | None]  # an edit by a control's new value
+Binding: TypeAlias = Callable[[View], None]  # brings some widgets in line with a view
+Options: TypeAlias = Sequence[tuple[str, object]]  # a menu's labels and values
 
-class Slider(w.IntSlider):  # type: ignore[misc]
-    value = traitlets.CInt(0).tag(sync=True, echo_update=False)  # an echo would cost a message a move
+_USUAL_TRAITS = {w.Checkbox: {"indent": False}, w.Text: {"continuous_update": False}}
 
 
 class Kit:
-    def __init__(self, session: Session, render: Callable[[], None]) -> None:
-        self.session, self._render = session, render
+    def __init__(self, session: Session) -> None:
+        self.session = session
         self.notice = ""  # why the last action failed
         self.page = ""  # the address that the browser shows
+        self.commands: dict[str, Callable[[View, int], View]] = {}  # of buttons in HTML, by their `data-act`
+        self._bindings: list[Binding] = []
         self._quiet = False
         # Each widget would make a layout and a style of its own, tripling what a page has to load.
         self._layout = w.Layout()
-        self._styles: dict[type, Any] = {}
+        self._styles: dict[type, Widget] = {}
 
     def act(self, action: Callable[[], View | None]) -> None:
         """Do what a person asked for: show the view that it gives, or say why not."""
         if self._quiet:
             return
+        self.notice = ""
         try:
             if view := action():
                 self.session.show(view)
-            self.notice = ""
         except ScheduleError as error:
             self.notice = str(error)
         self.render()
 
+    def apply(self, edit: Edit) -> None:
+        self.act(lambda: edit(self.session.view))
+
     def render(self) -> None:
         with self.quietly():
-            self._render()
+            for binding in self._bindings:
+                binding(self.session.view)
 
     @contextlib.contextmanager
     def quietly(self) -> Iterator[None]:
@@ -52,66 +63,144 @@ class Kit:
         finally:
             self._quiet = before
 
-    def make(self, kind: type, classes: str = "", **traits: Any) -> Any:
-        if "style" in kind.class_trait_names():  # type: ignore[attr-defined]
-            style = kind.style.klass  # type: ignore[attr-defined]
-            traits["style"] = self._styles.get(style) or self._styles.setdefault(style, style())
-        return kind(layout=self._layout, _dom_classes=[f"lrx-{name}" for name in classes.split()], **traits)
+    def on_render(self, binding: Binding) -> None:
+        self._bindings.append(binding)
 
-    def box(self, classes: str, *children: Any) -> Any:
+    def apart(self, build: Callable[[], T]) -> tuple[T, Binding]:
+        """Build widgets that come and go. The caller renders them, by the binding that this returns."""
+        outer, self._bindings = self._bindings, []
+        inner = self._bindings
+        try:
+            built = build()
+        finally:
+            self._bindings = outer
+
+        def render(view: View) -> None:
+            for binding in inner:
+                binding(view)
+
+        return built, render
+
+    def bind(self, widget: Widget, **traits: Callable[[View], object]) -> Widget:
+        """Keep some of a widget's traits at what the view gives for them."""
+        self.on_render(lambda view: update(widget, **{name: read(view) for name, read in traits.items()}))
+        return widget
+
+    def when(self, condition: Callable[[View], object], widget: Widget) -> Widget:
+        """Hide a widget while a condition is false."""
+        self.on_render(lambda view: flag(widget, "hidden", not condition(view)))
+        return widget
+
+    def make(self, kind: Any, classes: str = "", **traits: object) -> Widget:
+        if "style" in kind.class_trait_names():
+            style = kind.style.klass
+            if style not in self._styles:
+                self._styles[style] = style()
+            traits["style"] = self._styles[style]
+        names = [f"lrx-{name}" for name in classes.split()]
+        return kind(layout=self._layout, _dom_classes=names, **_spelled(kind, traits))
+
+    def box(self, classes: str, *children: Widget) -> Widget:
         return self.make(w.Box, classes, children=children)
 
-    def text(self, classes: str = "note", value: str = "") -> Any:
+    def text(self, classes: str = "note", value: str = "") -> Widget:
         return self.make(w.HTML, classes, value=value)
 
-    def button(self, label: str, tooltip: str, action: Callable[[], View | None], classes: str = "") -> Any:
+    def note(self, texts: Callable[[View], Sequence[str]], classes: str = "note") -> Widget:
+        """Paragraphs of plain text."""
+        return self.bind(self.text(classes), value=lambda view: lines(*texts(view)))
+
+    def button(self, label: str, tooltip: str, edit: Edit, classes: str = "") -> Widget:
         button = self.make(w.Button, classes, description=label, tooltip=tooltip)
-        button.on_click(lambda _: self.act(action))
+        button.on_click(lambda _: self.apply(edit))
         return button
 
     def control(
-        self,
-        kind: type,
-        label: str,
-        tooltip: str,
-        action: Callable[[Any], View | None] | None = None,
-        classes: str = "",
-        **traits: Any,
-    ) -> Any:
-        extra = {w.Checkbox: {"indent": False}, w.Text: {"continuous_update": False}}.get(kind, {})
-        control = self.make(kind, classes, description=label, tooltip=tooltip, **extra | traits)
-        if action:
-            control.observe(lambda change: self.act(lambda: action(change.new)), "value")
+        self, kind: type, label: str, tooltip: str, change: Change | None = None, classes: str = "", **traits: object
+    ) -> Widget:
+        traits = {**_USUAL_TRAITS.get(kind, {}), **traits}
+        control = self.make(kind, classes, description=label, tooltip=tooltip, **traits)
+        if change:
+            control.observe(lambda event: self.apply(lambda view: change(view, event.new)), "value")
         return control
 
-    def setting(self, kind: type, name: str, label: str, tooltip: str, classes: str = "", **traits: Any) -> Any:
-        """A control for one of the view's settings."""
-        return self.control(
-            kind, label, tooltip, lambda value: self.session.view.but(**{name: value}), classes, **traits
-        )
+    def menu(
+        self,
+        label: str,
+        tooltip: str,
+        options: Callable[[View], Options],
+        chosen: Callable[[View], object],
+        change: Change,
+        classes: str = "",
+        kind: type = w.Dropdown,
+    ) -> Widget:
+        menu = self.control(kind, label, tooltip, change, classes)
+        self.on_render(lambda view: select(menu, options(view), chosen(view)))
+        return menu
+
+    def switch(self, setting: str, label: str, tooltip: str) -> Widget:
+        """A checkbox for one of the view's settings."""
+        checkbox = self.control(w.Checkbox, label, tooltip, _setting(setting))
+        return self.bind(checkbox, value=lambda view: getattr(view, setting))
+
+    def choice(
+        self, setting: str, label: str, tooltip: str, options: Callable[[View], Options], classes: str = ""
+    ) -> Widget:
+        """A menu for one of the view's settings."""
+        return self.menu(label, tooltip, options, lambda view: getattr(view, setting), _setting(setting), classes)
 
     def close(self) -> None:
         for shared in (self._layout, *self._styles.values()):
             shared.close()
 
 
-def update(widget: Any, **traits: Any) -> None:
+def _setting(name: str) -> Change:
+    return lambda view, value: view.but(**{name: value})
+
+
+def _spelled(kind: type, traits: dict[str, object]) -> dict[str, object]:
+    """ipywidgets 7 has a tooltip only on the label of most controls."""
+    if hasattr(kind, "tooltip"):
+        return traits
+    return {"description_tooltip" if name == "tooltip" else name: value for name, value in traits.items()}
+
+
+def update(widget: Widget, **traits: object) -> None:
     """Set what differs, in one message."""
-    with widget.hold_sync():
-        for name, value in traits.items():
-            if getattr(widget, name) != value:
+    traits = _spelled(type(widget), traits)
+    changes = {name: value for name, value in traits.items() if getattr(widget, name) != value}
+    if changes:
+        with widget.hold_sync():
+            for name, value in changes.items():
                 setattr(widget, name, value)
+
+
+def select(menu: Widget, options: Options, chosen: object) -> None:
+    """Fill a menu. It goes by the place of the chosen value, since ipywidgets takes `None` for no choice."""
+    values = [value for _, value in options]
+    with menu.hold_sync():
+        update(menu, options=tuple(options))
+        if values:
+            update(menu, index=values.index(chosen) if chosen in values else 0)
+
+
+def static(*names: str) -> str:
+    """Scripts or style sheets of the package, joined."""
+    return "\n".join((files("lrexplorer._explorer") / "static" / name).read_text("utf-8") for name in names)
 
 
 def lines(*texts: str) -> str:
     return "".join(f"<p>{escape(text)}</p>" for text in texts if text)
 
 
-def flag(widget: Any, name: str, on: object) -> None:
-    (widget.add_class if on else widget.remove_class)(f"lrx-{name}")
+def flag(widget: Widget, name: str, on: object) -> None:
+    if on:
+        widget.add_class(f"lrx-{name}")
+    else:
+        widget.remove_class(f"lrx-{name}")
 
 
-def close(widget: Any) -> None:
+def close(widget: Widget) -> None:
     for child in getattr(widget, "children", ()):
         close(child)
     widget.close()

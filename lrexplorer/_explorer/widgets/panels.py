@@ -12,26 +12,25 @@ from ..._analysis.loss.model import LIMITS, LossModel
 from ..._errors import ScheduleError
 from ..._files.document import Document
 from ..._formula.numbers import brief
-from ..._model import storage
 from ..._model.plan import valid_name
-from .. import composing, edits, exports, opening
+from .. import composing, edits, opening
 from ..fields import run_fields
 from ..view import View
 from .form import Form
 from .kit import Kit, flag, lines, update
+from .page import Page
 from .prompts import batch_prompt
 
 Panel: TypeAlias = tuple[list[Any], Callable[[View], None]]
-Send: TypeAlias = Callable[..., None]  # a message to the page: "copy", "download" or "choose"
 
 
-def run_panel(kit: Kit, send: Send) -> Panel:
+def run_panel(kit: Kit, page: Page) -> Panel:
     form, sums, offer = Form(kit, sliders=False), kit.text(), batch_prompt(kit)
 
-    def in_percent() -> View:
+    def in_percent(_: View) -> View:
         return kit.session.view.with_plan(kit.session.view.plan.rescale(kit.session.view.plan.run))
 
-    def per_epoch() -> View:
+    def per_epoch(_: View) -> View:
         return edits.with_values(kit.session.view, {f.path: "1 epoch" for f in kit.session.frame.fields if f.is_tick})
 
     percent = kit.button(
@@ -49,25 +48,27 @@ def run_panel(kit: Kit, send: Send) -> Panel:
     return [hint, form.box, offer.box, sums, kit.box("line", percent, ticks)], show
 
 
-def compose_panel(kit: Kit, send: Send) -> Panel:
+def compose_panel(kit: Kit, page: Page) -> Panel:
     session = kit.session
     options = [(label, key) for key, label in composing.WRAPPERS.items()]
     wrapper = kit.control(w.Dropdown, "change", "What to do to the whole curve", options=options)
-    apply = kit.button("Apply", "Wrap the curve in this change", lambda: composing.wrapped(session.view, wrapper.value))
+    apply = kit.button(
+        "Apply", "Wrap the curve in this change", lambda _: composing.wrapped(session.view, wrapper.value)
+    )
     start = kit.control(
         w.Text, "continue from", "The first new step: 8000, 80% or 5 epochs", value="80%", continuous_update=True
     )
     length = kit.control(w.Text, "for", "The length of the new part", value="40%", continuous_update=True)
 
     def continuation(how: str) -> Any:
-        def act() -> View:
+        def act(_: View) -> View:
             run = session.view.plan.run
             return composing.continued(session.view, run.steps(start.value), run.steps(length.value), how)
 
         return kit.button(how.capitalize(), f"Keep the past as it is, and {how} from there without a jump", act)
 
     add = kit.button(
-        "Add a phase", "Append a phase that starts where this curve ends", lambda: composing.with_phase(session.view)
+        "Add a phase", "Append a phase that starts where this curve ends", lambda _: composing.with_phase(session.view)
     )
     buttons = map(continuation, composing.CONTINUATIONS)
     return [
@@ -79,7 +80,7 @@ def compose_panel(kit: Kit, send: Send) -> Panel:
     ], lambda view: None
 
 
-def curves_panel(kit: Kit, send: Send) -> Panel:
+def curves_panel(kit: Kit, page: Page) -> Panel:
     session = kit.session
     tip = "weight_decay, momentum and beta1 drive the optimizer; any other name is a free curve"
     curve = kit.control(w.Combobox, "curve", tip, options=list(edits.NEW_CURVES)[:3], value="weight_decay")
@@ -87,9 +88,9 @@ def curves_panel(kit: Kit, send: Send) -> Panel:
         w.Text, "group", "The name key of a parameter group", value="embeddings", continuous_update=True
     )
     kind = kit.control(w.Dropdown, "with", "What sets the group's rate", options=edits.NEW_GROUPS)
-    add_curve = kit.button("Add", "Add this curve", lambda: edits.with_curve(session.view, curve.value))
-    add_group = kit.button("Add", "Add this group", lambda: edits.with_group(session.view, group.value, kind.value))
-    remove = kit.button("Remove", "Remove the curve or group being edited", lambda: session.view.with_edited(None))
+    add_curve = kit.button("Add", "Add this curve", lambda _: edits.with_curve(session.view, curve.value))
+    add_group = kit.button("Add", "Add this group", lambda _: edits.with_group(session.view, group.value, kind.value))
+    remove = kit.button("Remove", "Remove the curve or group being edited", lambda _: session.view.with_edited(None))
 
     def show(view: View) -> None:
         update(remove, description=f"Remove {view.editing[1]}", disabled=len(view.editable()) == 1)
@@ -97,10 +98,10 @@ def curves_panel(kit: Kit, send: Send) -> Panel:
     return [kit.box("line", curve, add_curve), group, kit.box("line", kind, add_group), kit.box("line", remove)], show
 
 
-def compare_panel(kit: Kit, send: Send) -> Panel:
+def compare_panel(kit: Kit, page: Page) -> Panel:
     session = kit.session
 
-    def theory() -> View:
+    def theory(_: View) -> View:
         peak = session.frame.analysis.facts[session.view.active].peak
         return edits.scaled(
             session.view, transfer(session.view.entries[against.value].plan, session.view.plan).peak / peak
@@ -110,17 +111,17 @@ def compare_panel(kit: Kit, send: Send) -> Panel:
         w.Text,
         "name",
         "A name for the curve being edited",
-        lambda text: session.view.with_entry(name=text and valid_name(text)),
+        lambda view, text: session.view.with_entry(name=text and valid_name(text)),
     )
-    sweep = kit.setting(w.Dropdown, "sweep", "sweep", "Draw a fan of curves over one parameter")
-    difference = kit.setting(
-        w.Checkbox, "difference", "show the difference", "Plot each pinned curve minus the edited one"
+    sweep = kit.control(
+        w.Dropdown, "sweep", "Draw a fan of curves over one parameter", lambda view, path: view.but(sweep=path)
     )
-    against = kit.control(w.Dropdown, "against", "The pinned curve to measure against", lambda _: None)
+    difference = kit.switch("difference", "show the difference", "Plot each pinned curve minus the edited one")
+    against = kit.control(w.Dropdown, "against", "The pinned curve to measure against", lambda view, _: None)
     area = kit.button(
         "Match area",
         "Rescale the peak so that both curves have one area",
-        lambda: edits.matching_area(session.view, against.value),
+        lambda _: edits.matching_area(session.view, against.value),
     )
     peak = kit.button(
         "Use the peak from theory", "Rescale the peak by the last-iterate bound of convex optimization", theory
@@ -151,7 +152,7 @@ def compare_panel(kit: Kit, send: Send) -> Panel:
     return [name, sweep, with_pins, advice], show
 
 
-def open_panel(kit: Kit, send: Send) -> Panel:
+def open_panel(kit: Kit, page: Page) -> Panel:
     session = kit.session
     pasted = kit.control(
         w.Textarea,
@@ -161,28 +162,28 @@ def open_panel(kit: Kit, send: Send) -> Panel:
         rows=3,
         placeholder="…or paste one here, or a share link",
     )
-    choose = kit.button("Choose files…", "Open configs, logs or a saved plan", lambda: send("choose"))
+    choose = kit.button("Choose files…", "Open configs, logs or a saved plan", lambda _: page.choose_files())
     read = kit.button(
         "Open the text",
         "Open what is pasted above",
-        lambda: opening.opened(session.view, [Document("pasted text", pasted.value)]),
+        lambda _: opening.opened(session.view, [Document("pasted text", pasted.value)]),
     )
 
     column = kit.control(
         w.Dropdown,
         "rate column",
         "Which of the last log's rates to show",
-        lambda name: opening.with_column(session.view, name),
+        lambda view, name: opening.with_column(session.view, name),
     )
     matches = kit.control(
-        w.Dropdown, "looks like", "The schedules that fit the last log, simplest first", lambda _: None
+        w.Dropdown, "looks like", "The schedules that fit the last log, simplest first", lambda view, _: None
     )
     use = kit.button(
         "Make it the plan",
         "Edit this match, and get its code",
-        lambda: session.view.with_plan(plan_of_match(matches.value, session.view.logs[-1])),
+        lambda _: session.view.with_plan(plan_of_match(matches.value, session.view.logs[-1])),
     )
-    forget = kit.button("Close the logs", "Take the logs off the plot", lambda: session.view.but(logs=()))
+    forget = kit.button("Close the logs", "Take the logs off the plot", lambda _: session.view.but(logs=()))
     about = kit.text()
     with_log = kit.box("stack", column, matches, about, kit.box("line", use, forget))
     identified: list[object] = [None]
@@ -210,11 +211,13 @@ def open_panel(kit: Kit, send: Send) -> Panel:
     return [hint, pasted, kit.box("line", choose, read), with_log], show
 
 
-def loss_panel(kit: Kit, send: Send) -> Panel:
+def loss_panel(kit: Kit, page: Page) -> Panel:
     published = [(f"published, {size} model", LossModel.published(size)) for size in ("25M", "100M", "400M")]
-    model = kit.setting(w.Dropdown, "loss", "forecast", "Predict the loss with the Multi-Power Law")
+    model = kit.control(
+        w.Dropdown, "forecast", "Predict the loss with the Multi-Power Law", lambda view, loss: view.but(loss=loss)
+    )
     fit = kit.button(
-        "Fit to the open logs", "Fit the law to the losses of your own runs", lambda: opening.fitted(kit.session.view)
+        "Fit to the open logs", "Fit the law to the losses of your own runs", lambda _: opening.fitted(kit.session.view)
     )
     about = kit.text()
 
@@ -231,44 +234,12 @@ def loss_panel(kit: Kit, send: Send) -> Panel:
     return [model, kit.box("line", fit), about], show
 
 
-def share_panel(kit: Kit, send: Send) -> Panel:
-    session = kit.session
-
-    def download(label: str, tooltip: str, name: str, text: Callable[[View], str]) -> Any:
-        return kit.button(label, tooltip, lambda: send("download", name=name, text=text(session.view)))
-
-    link = kit.button(
-        "Copy a link", "A link that restores this view", lambda: send("copy", text=exports.link(session.view, kit.page))
-    )
-    call = kit.button(
-        "Copy as Python",
-        "The call that rebuilds this view after a kernel restart",
-        lambda: send("copy", text=exports.python_call(session.view)),
-    )
-    files = [
-        download(
-            "Save plan",
-            "Download this view as JSON; drop the file here to open it",
-            "plan.json",
-            lambda view: storage.dumps(view.to_saved()),
-        ),
-        download("Code (.py)", "Download the code", "schedule.py", exports.code),
-        download(
-            "Values (.csv)",
-            f"Download every step's values, or {exports.MOST_ROWS:,} evenly spaced ones",
-            "schedule.csv",
-            exports.values_csv,
-        ),
-    ]
-    return [kit.box("line", link, call), kit.box("line", *files)], lambda view: None
-
-
-PANELS: dict[str, Callable[[Kit, Send], Panel]] = {
+PANELS: dict[str, Callable[[Kit, Page], Panel]] = {
     "Run: epochs, tokens, batch": run_panel,
     "Phases and continuation": compose_panel,
     "More curves and groups": curves_panel,
     "Compare and sweep": compare_panel,
     "Open a config or a log": open_panel,
     "Loss forecast": loss_panel,
-    "Save and share": share_panel,
+    "Save and share": lambda kit, page: (page.share_panel(), lambda view: None),
 }

@@ -28,7 +28,7 @@ class Prompt:
 
 def _choice(kit: Kit, question: str, changes: dict[str, Callable[[View], View]]) -> list[Any]:
     def button(label: str) -> Any:
-        return kit.button(label, f"{question} {label}", lambda: changes[label](kit.session.view))
+        return kit.button(label, f"{question} {label}", lambda _: changes[label](kit.session.view))
 
     return [kit.text(value=lines(question)), kit.box("line", *map(button, changes))]
 
@@ -63,19 +63,19 @@ def config_prompt(kit: Kit) -> Prompt:
     def build(kit: Kit, asked: tuple[str, tuple[str, ...]]) -> list[Any]:
         question, missing = asked
 
-        def answer() -> View | None:
+        def answer(view: View) -> View | None:
             typed = {name: typed_value(entry.value) for name, entry in entries.items() if entry.value.strip()}
             return opening.answered(kit.session.view, typed) if kit.session.view.configs else None
 
-        def answer_if_complete(_: str) -> View | None:
-            return answer() if all(entries[name].value.strip() for name in missing) else None
+        def answer_if_complete(view: View, _: str) -> View | None:
+            return answer(view) if all(entries[name].value.strip() for name in missing) else None
 
         names = [*missing, *["total_steps"] * ("total_steps" in question)]
         entries = {
             name: kit.control(w.Text, name, f"The value of {name}", answer_if_complete) for name in dict.fromkeys(names)
         }
         show = kit.button("Show it", "Load the config with these values", answer)
-        cancel = kit.button("Cancel", "Leave the config unopened", lambda: kit.session.view.but(configs=None))
+        cancel = kit.button("Cancel", "Leave the config unopened", lambda _: kit.session.view.but(configs=None))
         return [kit.text(value=lines(question)), *entries.values(), kit.box("line", show, cancel)]
 
     return Prompt(kit, lambda view: view.configs and (view.configs.question, view.configs.missing), build)
