@@ -1,13 +1,15 @@
 """What a syntax hands to a trainer: keys, their values, and where each is written."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 CALLEE = "_target_"  # a call is a block that names its callee under this key, as in Hydra
 POSITIONAL = "_args_"  # and its positional arguments are `_args_.0`, `_args_.1`, …
+INTERVAL = "_interval_"  # "epoch" or "step", where a script shows which of its loops calls the object's `step()`
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,9 @@ class Unknown:
 
     text: str
     options: tuple["Value", ...] = ()  # what it may be, where a loop or some branches list that
+    # It may be a known multiple of something simpler: `int(0.1 * 3 * len(loader))` is 0.3 of "len(loader)".
+    factor: float = 1
+    base: str = ""
 
     def __repr__(self) -> str:
         return self.text[:80]
@@ -51,6 +56,7 @@ class Setting:
     """One key's value, with variables and references followed, and numbers and flags read out of text.
 
     A list of plain values is one setting. A list that holds blocks gives numbered keys: `param_scheduler.0.type`.
+    An empty block is a setting of `None`.
     """
 
     path: tuple[str, ...]  # as the file spells it
@@ -132,4 +138,5 @@ class Parsed:
     name: str
     syntax: str  # "JSON", "YAML", "TOML", "shell", "Python", "notebook" or "object"
     sections: tuple[Section, ...]  # at least one
-    remarks: tuple[str, ...] = field(default=())  # doubts about the text itself, for the user
+    remarks: tuple[str, ...] = ()  # doubts about the text itself, for the user
+    folder: Path | None = None  # where the file is, if it was read from a disk

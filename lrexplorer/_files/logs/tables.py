@@ -106,7 +106,7 @@ class Delimited(Table):
         self.decimal_comma = header.delimiter != ","
 
     def drop_cut_line(self, *vital: str) -> None:
-        name, text = self.document
+        name, text = self.document.name, self.document.text
         *above, last = re.split(r"\r\n?|\n", text[-_HEAD:])[-10:]
         if last.strip() and self._is_cut(above, last, vital):
             self.notes.append(_CUT_SHORT)
@@ -131,7 +131,7 @@ class Delimited(Table):
         return not in_line and len(cells[-1]) < len(cells[-2]) and not np.isnan(before).any()
 
     def cells(self, names: Sequence[str]) -> list[Any]:
-        name, text = self.document
+        name, text = self.document.name, self.document.text
         header, width = self.header.names, len(self.header.names)
         for twice in (each for each in names if header.count(each) > 1):
             raise ScheduleError(f"{name} has {header.count(twice)} columns named {quoted(twice)}: rename one.")
@@ -238,7 +238,7 @@ def is_console_output(text: str) -> bool:
 
 
 def table(document: Document) -> Table:
-    name, text = document
+    name, text = document.name, document.text
     if not text or text.isspace():
         raise ScheduleError(f"{name} is empty.")
     if text.startswith("```"):  # pasted from a chat or a bug report
