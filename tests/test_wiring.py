@@ -26,6 +26,7 @@ RUNS = {
     "accumulated": EPOCHS,
     "accumulated, drop_last": EPOCHS.replace(drop_last=True),
 }
+NAMES = ("first", "second")
 every_wiring = pytest.mark.parametrize("key", WIRINGS)
 
 
@@ -43,10 +44,10 @@ def wired(plan, key):
     return lrx.to_code(plan, "torch", wiring=key)
 
 
-def updates(code, key, run, folder, samples=23, names=("first", "second")):
+def updates(code, key, run, folder, samples=23, resume_from=None, saving=False):
     """The groups' settings at each update, and the samples that this process had seen by then."""
     pasted, model, seen = execute(code), Model(), []
-    groups = [{"params": [each], "name": name} for each, name in zip(model.parameters(), names, strict=True)]
+    groups = [{"params": [each], "name": name} for each, name in zip(model.parameters(), NAMES, strict=True)]
     optimizer = torch.optim.AdamW(groups, pasted.get("BASE_LR", 0.5), weight_decay=pasted.get("BASE_WEIGHT_DECAY", 0))
 
     def record(*_):
@@ -58,12 +59,15 @@ def updates(code, key, run, folder, samples=23, names=("first", "second")):
     data = [{"x": torch.ones(1)}] * samples
     loader = torch.utils.data.DataLoader(data, run.batch_size or 2, drop_last=run.drop_last)
     if key == "trainer":
-        quiet = {"save_strategy": "no", "disable_tqdm": True, "use_cpu": True}
-        pasted["make_trainer"](model, optimizer, data, output_dir=folder, **quiet).train()
+        options = {"save_strategy": "epoch" if saving else "no", "disable_tqdm": True, "use_cpu": True}
+        pasted["make_trainer"](model, optimizer, data, output_dir=folder, **options).train(resume_from)
+        return seen
+    if key == "lightning":
+        options = {"logger": False, "enable_checkpointing": saving, "enable_progress_bar": False, "accelerator": "cpu"}
+        options["default_root_dir"] = folder
     else:
-        quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False, "accelerator": "cpu"}
-        options = quiet if key == "lightning" else {}
-        pasted["train"](model, optimizer, loader, lambda model, batch: model(**batch)["loss"], **options)
+        options = {"save_to": folder / "saved"} if saving else {}
+    pasted["train"](model, optimizer, loader, lambda model, batch: model(**batch)["loss"], resume_from, **options)
     return seen
 
 
@@ -123,6 +127,85 @@ def test_refuses_data_of_another_size(key, tmp_path):
         updates(wired(lrx.Plan(EPOCHS, lr=COSINE), key), key, EPOCHS, tmp_path, samples=46)
 
 
+@every_wiring
+@pytest.mark.parametrize("native", [False, True])
+def test_resumes_into_a_longer_run_with_another_peak(key, native, tmp_path):
+    short = lrx.Plan(EPOCHS.replace(epochs=2), lr=COSINE)
+    updates(lrx.to_code(short, native=native, wiring=key), key, short.run, tmp_path, saving=True)
+    saved = {"trainer": "checkpoint-8", "lightning": "checkpoints/epoch=1-step=8.ckpt"}.get(key, "saved")
+    longer = lrx.Plan(EPOCHS.replace(epochs=4), lr=COSINE.replace(peak=0.03))
+    code = lrx.to_code(longer, native=native, wiring=key)
+    seen = updates(code, key, longer.run, tmp_path, resume_from=str(tmp_path / saved))
+    assert_same_curve([update["lr"][0] for update in seen], longer.schedule(np.arange(8, 16)), 1e-9)
+
+
+def test_accelerate_does_not_count_a_skipped_update():
+    plan, model, rates = lrx.Plan(lrx.Run(12), lr=COSINE), torch.nn.Linear(1, 1), []
+    pasted, batches = execute(wired(plan, "accelerate")), itertools.count()
+
+    class Scaling(pasted["Accelerator"]):
+        """Accelerate has a scaler only on a GPU."""
+
+        def __init__(self):
+            super().__init__()
+            self.scaler = torch.amp.GradScaler("cpu")
+
+    def compute_loss(model, batch):
+        return model(batch).sum() * (torch.inf if next(batches) in (0, 1, 6) else 1)
+
+    pasted["Accelerator"] = Scaling
+    optimizer = torch.optim.SGD(model.parameters(), pasted["BASE_LR"])
+    optimizer.register_step_post_hook(lambda *_: rates.append(optimizer.param_groups[0]["lr"]))
+    pasted["train"](model, optimizer, torch.utils.data.DataLoader(torch.ones(50, 1)), compute_loss)
+    assert next(batches) == 15
+    assert_same_curve(rates, plan.schedule(np.arange(12)), 1e-9)
+
+
+def test_a_trainer_under_fsdp_makes_its_own_optimizer(tmp_path, monkeypatch):
+    """FSDP needs a GPU, so the Trainer is told that it is on only while it checks its arguments."""
+    import transformers
+
+    def with_fsdp(trainer, set_up=transformers.Trainer.create_accelerator_and_postprocess):
+        set_up(trainer)
+        trainer.is_fsdp_enabled = True
+
+    monkeypatch.setattr(transformers.Trainer, "create_accelerator_and_postprocess", with_fsdp)
+    plan = lrx.Plan(lrx.Run(6), lr=COSINE, weight_decay=lrx.ramp(start=0.04, end=0.4, total_steps="100%"))
+    pasted, model, data = execute(wired(plan, "trainer")), Model(), [{"x": torch.ones(1)}] * 20
+    options = {"output_dir": tmp_path, "save_strategy": "no", "logging_steps": 1, "use_cpu": True}
+    with pytest.raises(ValueError, match="optimizer=None"):
+        pasted["make_trainer"](model, torch.optim.SGD(model.parameters(), 0.01), data, **options)
+    trainer = pasted["make_trainer"](model, None, data, **options)
+    trainer.is_fsdp_enabled = False
+    trainer.train()
+    logged = [row["learning_rate"] for row in trainer.state.log_history[:-1]]
+    assert_same_curve(logged, plan.schedule(np.arange(6)), 1e-9)
+    assert [group["weight_decay"] for group in trainer.optimizer.param_groups] == pytest.approx([0.4, 0])
+
+
+def test_the_trainers_own_settings_resume_after_an_edit(tmp_path):
+    import transformers
+
+    def trained(plan, kind, **resuming):
+        pasted = execute(lrx.to_code(plan, "transformers"))
+        options = {"save_steps": 4, "logging_steps": 1, "use_cpu": True, **pasted["TRAINING_ARGUMENTS"]}
+        args = transformers.TrainingArguments(tmp_path, **options)
+        trainer = pasted[kind](Model(), args, train_dataset=[{"x": torch.ones(1)}] * 99)
+        trainer.train(**resuming)
+        return [row["learning_rate"] for row in trainer.state.log_history[4:-1]]
+
+    trained(lrx.Plan(lrx.Run(4), lr=COSINE), "Trainer")
+    longer = lrx.Plan(lrx.Run(8), lr=COSINE.replace(peak=0.03))
+    rates = trained(longer, "ScheduledTrainer", resume_from_checkpoint=tmp_path / "checkpoint-4")
+    assert_same_curve(rates, longer.schedule(np.arange(4, 8)), 1e-9)
+
+
+@every_wiring
+def test_marks_the_lines_that_a_loop_of_ones_own_needs(key):
+    marked = [line for line in wired(lrx.Plan(EPOCHS, lr=COSINE), key).splitlines() if line.endswith("# <- add")]
+    assert 2 <= len(marked) <= 6 and any("make_scheduler(" in line for line in marked)
+
+
 def test_accelerate_in_two_processes(tmp_path):
     runs = [EPOCHS.replace(devices=2, accumulation=2, dataset_size=27, drop_last=drop) for drop in (False, True)]
     plans = [lrx.Plan(run, lr=COSINE) for run in runs]
@@ -168,6 +251,8 @@ def test_files_are_clean_and_only_define_things(tmp_path):
 def test_unknown_wiring():
     with pytest.raises(lrx.ScheduleError, match="Did you mean 'lightning'"):
         wired(lrx.Plan(EPOCHS, lr=COSINE), "lighting")
+    with pytest.raises(lrx.ScheduleError, match="goes with torch code, and the target is optax"):
+        lrx.to_code(COSINE, "optax", run=EPOCHS, wiring="loop")
 
 
 if __name__ == "__main__":  # one of the two processes

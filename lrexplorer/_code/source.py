@@ -3,6 +3,7 @@
 import builtins
 import keyword
 import re
+import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -101,13 +102,24 @@ class Source:
             derived = bool(re.search(r"\b[A-Z]", self.constants[name]))
             return derived, first.index(name) if name in first and not derived else len(first)
 
-        standard = sorted(line for line in self.imports if line.split()[1] in ("math", "bisect"))
-        others = sorted(self.imports - set(standard), key=lambda line: (line.startswith("from"), line))
+        imports = _merged(self.imports)
+        standard = sorted(line for line in imports if line.split()[1] in sys.stdlib_module_names)
+        others = sorted(imports - set(standard), key=lambda line: (line.startswith("from"), line))
         constants = [self._assignment(name) for name in sorted(self.constants, key=place)]
         head = [[f'"""{docstring}"""'], standard, others, constants]
         text = "\n\n".join("\n".join(part) for part in head if part)
         apart = constants or re.match(r"(#.*\n)*def ", self.blocks[0])
         return text + "\n" * (3 if apart else 2) + "\n\n\n".join(self.blocks) + "\n"
+
+
+def _merged(imports: set[str]) -> set[str]:
+    """With one line for all that comes from a module."""
+    plain = {line for line in imports if line.startswith("import ")}
+    members: dict[str, list[str]] = {}
+    for line in sorted(imports - plain):
+        head, _, member = line.partition(" import ")
+        members.setdefault(head, []).append(member)
+    return plain | {f"{head} import {', '.join(names)}" for head, names in members.items()}
 
 
 class _Body:

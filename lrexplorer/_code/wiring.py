@@ -1,210 +1,87 @@
-"""Training loops around the torch target's file. Each steps the scheduler once per optimizer update."""
+"""Training functions for the torch target's file. Each steps the scheduler once per optimizer update."""
 
-import re
-import textwrap
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
-from .._errors import unknown
 from .._formula.numbers import written
-from .._model.plan import DRIVEN, Plan
+from .._model.plan import DRIVEN
 from .._model.run import clock_of
-from .curves import base_arguments
-from .wrapping import WIDTH
+from . import trainer
+from .curves import Script, base_arguments
+from .lines import Lines, block, docstring, function, indented
+
+_ADD = "  # <- add"
+_MARKED = "If you have training code already, it needs only the marked lines."
+_CHECKPOINTS = (
+    "It saves to `save_to` after each epoch and at the end. With `resume_from`, "
+    "it goes on from the checkpoint's update, at the start of an epoch."
+)
+_TRAIN_ARGUMENTS = ("model", "optimizer", "loader", "compute_loss", "resume_from=None")
 
 
-class _Wiring(NamedTuple):
-    """A line of `template` that ends in `#? a !b` is kept only for a run that is `a` and not `b`."""
+class _Run:
+    """A plan's run, as wiring refers to it. A constant is defined when its name is first asked for."""
 
-    label: str
-    imports: list[str]
-    step: str  # where user code finds the number of the update
-    template: str
+    def __init__(self, script: Script) -> None:
+        self._script, self._run = script, script.plan.run
+        self.accumulates = self._run.accumulation > 1
+        self.has_epochs = bool(self._run.steps_per_epoch)
+        # An epoch may end in an update that has too few batches.
+        self.drops_incomplete = self.accumulates and self.has_epochs and self._run.drop_last
+        self.keeps_incomplete = self.accumulates and self.has_epochs and not self._run.drop_last
 
+    @property
+    def updates(self) -> str:
+        return self._constant("RUN_UPDATES", self._run.total_steps)
 
-_CHECK_EPOCH = '''
-def check_epoch(loader):
-    """Refuse a loader whose epoch is not the one that the schedule was planned for."""
-    updates = len(loader)  #? !accumulates
-    updates = len(loader) // ACCUMULATION  #? drops
-    updates = (len(loader) + ACCUMULATION - 1) // ACCUMULATION  #? accumulates !drops
-    if updates != UPDATES_PER_EPOCH:
-        raise ValueError(f"An epoch has {updates} updates, not {UPDATES_PER_EPOCH}.")
+    @property
+    def epoch(self) -> str:
+        return self._constant("UPDATES_PER_EPOCH", self._run.steps_per_epoch)
 
-'''
+    @property
+    def accumulation(self) -> str:
+        return self._constant("ACCUMULATION", self._run.accumulation)
 
-_LOOP = '''
-def train(model, optimizer, loader, compute_loss):
-    """The scheduler steps with the optimizer, not with each batch or epoch.
+    @property
+    def batch_size(self) -> str:
+        return self._constant("DEVICE_BATCH_SIZE", self._run.batch_size)
 
-USAGE
-    """
-    check_epoch(loader)  #? epochs
-    scheduler = make_scheduler(optimizer)
-    batches = 0  #? accumulates !epochs
-    while True:
-        for batch in loader:  #? !accumulates
-            compute_loss(model, batch).backward()  #? !accumulates
-        for batch in loader:  #? accumulates !epochs
-            batches += 1  #? accumulates !epochs
-        for batches, batch in enumerate(loader, 1):  #? accumulates epochs
-            if batches > UPDATES_PER_EPOCH * ACCUMULATION:  #? drops
-                break  # too few are left for a whole update  #? drops
-            (compute_loss(model, batch) / ACCUMULATION).backward()  #? accumulates
-            if batches % ACCUMULATION:  #? accumulates !keeps
-            if batches % ACCUMULATION and batches < len(loader):  #? keeps
-                continue  #? accumulates
-            optimizer.step()
-            scheduler.step()
-            optimizer.zero_grad()
-            if scheduler.last_epoch >= RUN_UPDATES:
-                return
-'''
+    @property
+    def whole_batches(self) -> str:
+        """The batches in an epoch's whole updates."""
+        return f"{self.epoch} * {self.accumulation}"
 
-_ACCELERATE = '''
-def train(model, optimizer, loader, compute_loss):
-    """The scheduler stays out of prepare(), which would step it once per process.
-
-USAGE
-    """
-    accelerator = Accelerator()  #? !accumulates
-    accelerator = Accelerator(gradient_accumulation_steps=ACCUMULATION)  #? accumulates
-    scheduler = make_scheduler(optimizer)
-    accelerator.register_for_checkpointing(scheduler)
-    model, optimizer, loader = accelerator.prepare(model, optimizer, loader)
-    check_epoch(loader)  #? epochs
-    while True:
-        for batch in loader:  #? !drops
-        for batches, batch in enumerate(loader, 1):  #? drops
-            if batches > UPDATES_PER_EPOCH * ACCUMULATION:  #? drops
-                continue  # too few are left for a whole update  #? drops
-            with accelerator.accumulate(model):
-                accelerator.backward(compute_loss(model, batch))
-                optimizer.step()
-                optimizer.zero_grad()
-            if accelerator.sync_gradients:
-                scheduler.step()
-            if scheduler.last_epoch >= RUN_UPDATES:
-                return
-'''
-
-_LIGHTNING = '''
-class Task(LightningModule):
-    def __init__(self, model, optimizer, compute_loss):
-        super().__init__()
-        self.model, self.optimizer, self.compute_loss = model, optimizer, compute_loss
-
-    def on_train_start(self):  #? epochs
-        check_epoch(self.trainer.train_dataloader)  #? epochs
-  #? epochs
-    def training_step(self, batch):
-        return self.compute_loss(self.model, batch)
-
-    def configure_optimizers(self):
-        # "interval" counts only inside this dict. Without it, a step is an epoch.
-        scheduler = {"scheduler": make_scheduler(self.optimizer), "interval": "step"}
-        return {"optimizer": self.optimizer, "lr_scheduler": scheduler}
+    def _constant(self, name: str, value: int | None) -> str:
+        assert value is not None
+        return self._script.constant(name, written(value), value)
 
 
-def train(model, optimizer, loader, compute_loss, **options):
-    """`options` go to the Trainer.
-
-USAGE
-    """
-    trainer = Trainer(
-        max_steps=RUN_UPDATES,
-        accumulate_grad_batches=ACCUMULATION,  #? accumulates
-        limit_train_batches=UPDATES_PER_EPOCH * ACCUMULATION,  # whole updates only  #? drops
-        **options,
-    )
-    trainer.fit(Task(model, optimizer, compute_loss), loader)
-'''
-
-_TRAINER = '''
-def make_trainer(model, optimizer, dataset, **options):
-    """`options` go to TrainingArguments, whose own rate and scheduler are not used.
-
-USAGE
-    """
-    args = TrainingArguments(
-        max_steps=RUN_UPDATES,
-        per_device_train_batch_size=DEVICE_BATCH_SIZE,  #? batch
-        gradient_accumulation_steps=ACCUMULATION,  #? accumulates
-        dataloader_drop_last=True,  #? drop_last
-        **options,
-    )
-    optimizers = optimizer, make_scheduler(optimizer)
-    return Trainer(model, args, train_dataset=dataset, optimizers=optimizers)  #? !epochs
-    trainer = Trainer(model, args, train_dataset=dataset, optimizers=optimizers)  #? epochs
-    check_epoch(trainer.get_train_dataloader())  #? epochs
-    # The Trainer cannot drop an incomplete update, so leave its samples out.  #? drops
-    kept = UPDATES_PER_EPOCH * trainer.get_total_train_batch_size(args)  #? drops
-    trainer.train_dataset = torch.utils.data.Subset(dataset, range(kept))  #? drops
-    return trainer  #? epochs
-'''
-
-_WIRINGS = {
-    "loop": _Wiring("Plain loop", [], "scheduler.last_epoch", _LOOP),
-    "accelerate": _Wiring("Accelerate", ["from accelerate import Accelerator"], "scheduler.last_epoch", _ACCELERATE),
-    "lightning": _Wiring(
-        "Lightning", ["from lightning import LightningModule, Trainer"], "self.global_step", _LIGHTNING
-    ),
-    "trainer": _Wiring(
-        "Hugging Face Trainer",
-        ["from transformers import Trainer, TrainingArguments"],
-        "trainer.state.global_step",
-        _TRAINER,
-    ),
-}
-WIRINGS = {key: wiring.label for key, wiring in _WIRINGS.items()}
+def _checking_epoch(script: Script, run: _Run, loader: str) -> Lines:
+    """A call that refuses data of another size, if the run has epochs."""
+    if not run.has_epochs:
+        return []
+    if run.drops_incomplete:
+        updates = f"len(loader) // {run.accumulation}"
+    elif run.keeps_incomplete:
+        script.imports.add("import math")
+        updates = f"math.ceil(len(loader) / {run.accumulation})"
+    else:
+        updates = "len(loader)"
+    name = script.claim("check_epoch")
+    body = [
+        *docstring("Refuse a loader whose epoch is not the one that the schedule was planned for."),
+        f"updates = {updates}",
+        f"if updates != {run.epoch}:",
+        f'    raise ValueError(f"An epoch has {{updates}} updates, not {{{run.epoch}}}.")',
+    ]
+    script.blocks.append(function(name, ["loader"], body))
+    return [f"{name}({loader})"]
 
 
-def with_wiring(code: str, plan: Plan, key: str) -> str:
-    """`code`, the torch file of `plan`, with a function that trains the plan's run in one of `WIRINGS`."""
-    if not isinstance(key, str) or key not in _WIRINGS:
-        raise unknown("wiring", key, _WIRINGS)
-    wiring = _WIRINGS[key]
-    snippet = _snippet(wiring, plan)
-    for name in re.findall(r"^(?:def )?(\w+)(?:\(| =)", snippet, re.MULTILINE):
-        fresh = name
-        while re.search(rf"^(def )?{fresh}\b", code, re.MULTILINE):  # a user's curve may have any name
-            fresh += "_"
-        snippet = re.sub(rf"\b{name}\b", fresh, snippet)
-
-    def merged(block: re.Match[str]) -> str:
-        return "\n".join(["import torch", *sorted([*block[1].splitlines(), *wiring.imports]), ""])
-
-    return re.sub(r"^import torch\n((?:from .*\n)*)", merged, code, count=1, flags=re.MULTILINE) + "\n\n" + snippet
-
-
-def _snippet(wiring: _Wiring, plan: Plan) -> str:
+def _usage(script: Script, step: str) -> str:
+    """What the plan asks of the caller. `step` is where their code finds the number of the update."""
+    plan, sentences = script.plan, []
     run = plan.run
-    accumulates, epochs = run.accumulation > 1, bool(run.steps_per_epoch)
-    traits = {
-        "accumulates": accumulates,
-        "epochs": epochs,
-        "batch": bool(run.batch_size),
-        "drop_last": run.drop_last,
-        "drops": accumulates and epochs and run.drop_last,  # an epoch's last, incomplete update
-        "keeps": accumulates and epochs and not run.drop_last,
-    }
-    lines = []
-    for line in (_CHECK_EPOCH * epochs + wiring.template).splitlines():
-        text, _, conditions = line.partition("  #? ")
-        if all(traits[each.lstrip("!")] != each.startswith("!") for each in conditions.split()):
-            lines.append(text)
-    body = "\n".join(lines).replace("USAGE", _usage(wiring, plan))
-    values: dict[str, Any] = {
-        "RUN_UPDATES": run.total_steps,
-        "UPDATES_PER_EPOCH": run.steps_per_epoch,
-        "DEVICE_BATCH_SIZE": run.batch_size,
-        "ACCUMULATION": run.accumulation,
-    }
-    return "".join(f"{name} = {written(value)}\n" for name, value in values.items() if name in body) + f"\n{body}\n"
-
-
-def _usage(wiring: _Wiring, plan: Plan) -> str:
-    """What the plan asks of the caller."""
-    run, sentences = plan.run, []
     if bases := base_arguments(plan):
         sentences.append(f"Make the optimizer with {bases}.")
     if plan.groups:
@@ -217,7 +94,204 @@ def _usage(wiring: _Wiring, plan: Plan) -> str:
         change = "grows steadily until" if run.batch_ramp else "changes at"
         sentences.append(f"Your loader has to follow the batch size, which {change} these updates: {steps}.")
     if plan.curves.keys() - DRIVEN:
-        sentences.append(f"The step for the curves that you apply yourself is {wiring.step}.")
-    return textwrap.fill(
-        " ".join(sentences) or "Any rate will do.", WIDTH, initial_indent="    ", subsequent_indent="    "
-    )
+        sentences.append(f"The step for the curves that you apply yourself is {step}.")
+    return " ".join(sentences)
+
+
+def _plain_loop(script: Script, run: _Run) -> None:
+    body = [
+        *docstring(
+            "The scheduler steps with the optimizer, not with each batch or epoch.",
+            _MARKED,
+            _usage(script, "scheduler.last_epoch"),
+            _CHECKPOINTS,
+        ),
+        *_checking_epoch(script, run, "loader"),
+        f"scheduler = make_scheduler(optimizer){_ADD}",
+        'parts = {"model": model, "optimizer": optimizer}',
+        f'parts["scheduler"] = scheduler{_ADD}',
+        "if resume_from:",
+        '    checkpoint = torch.load(resume_from, map_location="cpu", weights_only=True)',
+        "    for key, part in parts.items():",
+        "        part.load_state_dict(checkpoint[key])",
+    ]
+    if run.accumulates and not run.has_epochs:
+        body.append("batches = 0")
+    update = [
+        "optimizer.step()",
+        f"scheduler.step(){_ADD}",
+        "optimizer.zero_grad()",
+        f"if scheduler.last_epoch >= {run.updates}:",
+        "    break",
+    ]
+    body += [
+        f"while scheduler.last_epoch < {run.updates}:",
+        *indented(_gathering_gradients(run)),
+        *indented(update, 2),
+        "    if save_to:",
+        "        torch.save({key: part.state_dict() for key, part in parts.items()}, save_to)",
+    ]
+    script.blocks.append(function(script.claim("train"), [*_TRAIN_ARGUMENTS, "save_to=None"], body))
+
+
+def _gathering_gradients(run: _Run) -> Lines:
+    """The head of a loop over batches. What follows it runs once an update is due."""
+    if not run.accumulates:
+        return ["for batch in loader:", "    compute_loss(model, batch).backward()"]
+    if run.has_epochs:
+        lines = ["for batches, batch in enumerate(loader, 1):"]
+    else:
+        lines = ["for batch in loader:", "    batches += 1"]
+    if run.drops_incomplete:
+        lines += [f"    if batches > {run.whole_batches}:", "        break  # too few are left for a whole update"]
+    not_due = f"batches % {run.accumulation}"
+    if run.keeps_incomplete:
+        not_due += " and batches < len(loader)"
+    return [
+        *lines,
+        f"    (compute_loss(model, batch) / {run.accumulation}).backward()",
+        f"    if {not_due}:",
+        "        continue",
+    ]
+
+
+def _accelerate(script: Script, run: _Run) -> None:
+    script.imports.add("from accelerate import Accelerator")
+    settings = f"gradient_accumulation_steps={run.accumulation}, **options" if run.accumulates else "**options"
+    if run.drops_incomplete:
+        batches = [
+            "for batches, batch in enumerate(loader, 1):",
+            f"    if batches > {run.whole_batches}:",
+            "        continue  # too few are left for a whole update",
+        ]
+    else:
+        batches = ["for batch in loader:"]
+    update = [
+        "with accelerator.accumulate(model):",
+        "    accelerator.backward(compute_loss(model, batch))",
+        "    optimizer.step()",
+        "    optimizer.zero_grad()",
+        f"if accelerator.sync_gradients and not optimizer.step_was_skipped:{_ADD}",
+        f"    scheduler.step(){_ADD}",
+        f"if scheduler.last_epoch >= {run.updates}:",
+        "    break",
+    ]
+    body = [
+        *docstring(
+            "The scheduler stays out of prepare(), which would step it once per process.",
+            _MARKED,
+            _usage(script, "scheduler.last_epoch"),
+            f"`options` go to the Accelerator. {_CHECKPOINTS}",
+        ),
+        f"accelerator = Accelerator({settings})",
+        "model, optimizer, loader = accelerator.prepare(model, optimizer, loader)",
+        *_checking_epoch(script, run, "loader"),
+        f"scheduler = make_scheduler(optimizer){_ADD}",
+        f"accelerator.register_for_checkpointing(scheduler){_ADD}",
+        "if resume_from:",
+        "    accelerator.load_state(resume_from)",
+        f"while scheduler.last_epoch < {run.updates}:",
+        *indented(batches),
+        *indented(update, 2),
+        "    if save_to:",
+        "        accelerator.save_state(save_to)",
+    ]
+    script.blocks.append(function(script.claim("train"), [*_TRAIN_ARGUMENTS, "save_to=None", "**options"], body))
+
+
+def _lightning(script: Script, run: _Run) -> None:
+    script.imports.add("from lightning import LightningModule, Trainer")
+    methods = [
+        "def __init__(self, model, optimizer, compute_loss):",
+        "    super().__init__()",
+        "    self.model, self.optimizer, self.compute_loss = model, optimizer, compute_loss",
+        "",
+    ]
+    if check := _checking_epoch(script, run, "self.trainer.train_dataloader"):
+        methods += ["def on_train_start(self):", *indented(check), ""]
+    methods += [
+        "def training_step(self, batch):",
+        "    return self.compute_loss(self.model, batch)",
+        "",
+        "def configure_optimizers(self):",
+        f"    scheduler = make_scheduler(self.optimizer){_ADD}",
+        '    # "interval" counts only inside this dict. Without it, a step is an epoch.',
+        f'    config = {{"scheduler": scheduler, "interval": "step"}}{_ADD}',
+        f'    return {{"optimizer": self.optimizer, "lr_scheduler": config}}{_ADD}',
+    ]
+    script.blocks.append(block("class Task(LightningModule):", methods))
+
+    settings = [f"max_steps={run.updates},{_ADD}"]
+    if run.accumulates:
+        settings.append(f"accumulate_grad_batches={run.accumulation},")
+    if run.drops_incomplete:
+        settings.append(f"limit_train_batches={run.whole_batches},  # whole updates only")
+    body = [
+        *docstring(
+            "`options` go to the Trainer, and `resume_from` is one of its checkpoints.",
+            _MARKED,
+            _usage(script, "self.global_step"),
+        ),
+        "trainer = Trainer(",
+        *indented([*settings, "**options,"]),
+        ")",
+        "trainer.fit(Task(model, optimizer, compute_loss), loader, ckpt_path=resume_from)",
+    ]
+    script.blocks.append(function(script.claim("train"), [*_TRAIN_ARGUMENTS, "**options"], body))
+
+
+def _hugging_face(script: Script, run: _Run) -> None:
+    trainer.add_scheduled_trainer(script, _ADD)
+    script.imports.add("from transformers import TrainingArguments")
+    settings = [f"{setting},{_ADD}" for setting in (f"max_steps={run.updates}", *trainer.base_arguments(script.plan))]
+    if script.plan.run.batch_size:
+        settings.append(f"per_device_train_batch_size={run.batch_size},")
+    if run.accumulates:
+        settings.append(f"gradient_accumulation_steps={run.accumulation},")
+    if script.plan.run.drop_last:
+        settings.append("dataloader_drop_last=True,")
+    body = [
+        *docstring(
+            "`options` go to TrainingArguments, whose own scheduler is not used.",
+            _MARKED,
+            _usage(script, "trainer.state.global_step"),
+            "Or pass None, as FSDP needs: then the Trainer makes it, in create_optimizer().",
+            "To resume, call trainer.train(resume_from_checkpoint=...).",
+        ),
+        "args = TrainingArguments(",
+        *indented([*settings, "**options,"]),
+        ")",
+        f"trainer = ScheduledTrainer(model, args, train_dataset=dataset){_ADD}",
+        "if optimizer is not None:",
+        "    if trainer.is_fsdp_enabled:",
+        '        raise ValueError("FSDP replaces the parameters, so pass optimizer=None.")',
+        "    trainer.optimizer = optimizer",
+        *_checking_epoch(script, run, "trainer.get_train_dataloader()"),
+    ]
+    if run.drops_incomplete:
+        body += [
+            "# The Trainer cannot drop an incomplete update, so leave its samples out.",
+            f"kept = {run.epoch} * trainer.get_total_train_batch_size(args)",
+            "trainer.train_dataset = torch.utils.data.Subset(dataset, range(kept))",
+        ]
+    arguments = ["model", "optimizer", "dataset", "**options"]
+    script.blocks.append(function(script.claim("make_trainer"), arguments, [*body, "return trainer"]))
+
+
+class _Wiring(NamedTuple):
+    label: str
+    add: Callable[[Script, _Run], None]
+
+
+_WIRINGS = {
+    "loop": _Wiring("Plain loop", _plain_loop),
+    "accelerate": _Wiring("Accelerate", _accelerate),
+    "lightning": _Wiring("Lightning", _lightning),
+    "trainer": _Wiring("Hugging Face Trainer", _hugging_face),
+}
+WIRINGS = {key: wiring.label for key, wiring in _WIRINGS.items()}
+
+
+def add_wiring(script: Script, key: str) -> None:
+    """Add a function that trains the plan's run, to a script that has a `make_scheduler`."""
+    _WIRINGS[key].add(script, _Run(script))

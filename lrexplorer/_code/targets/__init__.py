@@ -1,1 +1,1 @@
-"""One module for each code target. `ORDER` is its place among the tabs."""
+"""One module for each code target. Each declares a `TARGET`."""

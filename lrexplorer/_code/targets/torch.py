@@ -1,88 +1,30 @@
 """Plain Python, and a torch scheduler around it."""
 
-import textwrap
 from collections.abc import Iterator
 from typing import Any
 
 from ..._formula.numbers import rounded
-from ..._model.plan import DRIVEN, Plan, resolved_curves
+from ..._model.plan import DRIVEN, Plan
 from ..._model.schedule import Schedule, curve_of
 from ..curves import Script
-from ..native import Proposal, arguments, comment, in_a_row, past_the_run, proposal, steady_value, translated
+from ..native import Proposal, arguments, in_a_row, past_the_run, proposal, steady_value, translated
 from ..pieces import ENDLESS, NoBuiltIn, Piece, Samples, peak
+from ..scheduler import add_built_in, add_scheduler
 from ..source import Dialect
 from ..target import Options, Target
-from ..wiring import with_wiring
-from ..wrapping import wrapped
+from ..wiring import add_wiring
 
 _SHAPES = ("linear", "cosine", "polynomial", "exponential", "stairs", "drops", "restarts")
 
-MAKE_SCHEDULER = '''def make_scheduler(optimizer):
-    """Call scheduler.step() after each optimizer.step().
-
-    To resume, build the optimizer and the scheduler first, then load both state dicts.
-    """
-'''
-CHECK_RATE = """\
-    if optimizer.defaults["lr"] != BASE_LR:
-        raise ValueError("Create the optimizer with lr=BASE_LR.")
-"""
-_CHECK_ONE_RATE = """\
-    if any(group["lr"] != BASE_LR for group in optimizer.param_groups):
-        raise ValueError("Create the optimizer with lr=BASE_LR, in every group.")
-"""
-_CHECK_DECAY = """\
-    settings = [optimizer.defaults, *optimizer.param_groups]
-    if all(each["weight_decay"] != BASE_WEIGHT_DECAY for each in settings):
-        raise ValueError("Create the optimizer with weight_decay=BASE_WEIGHT_DECAY.")
-"""
-_KEEP_DECAY = """\
-    for group in optimizer.param_groups:
-        group.setdefault("initial_weight_decay", group["weight_decay"])
-"""
-_CHECK_MOMENTUM = """\
-    if not {"betas", "momentum"} & optimizer.defaults.keys():
-        raise ValueError("This optimizer has no momentum or betas to schedule.")
-"""
-_CHECK_GROUPS = """\
-    names = {group.get("name") for group in optimizer.param_groups}
-    if missing := [name for name in group_rates(0) if name not in names]:
-        raise ValueError(f"The optimizer has no parameter group named {missing}.")
-"""
-_SCHEDULER = '''class Scheduler(torch.optim.lr_scheduler.LambdaLR):
-    """Moves the optimizer's other settings along with its rate."""
-
-    def step(self):
-        super().step()
-        step = self.last_epoch
-        for group in self.optimizer.param_groups:
-'''
-_SET_DECAY_BY_RATIO = """ratio = group["initial_weight_decay"] / BASE_WEIGHT_DECAY
-group["weight_decay"] = ratio * {}(step)
-"""
-_SET_DECAY_BY_RULE = """if base := group["initial_weight_decay"]:
-    group["weight_decay"] = group_weight_decay(step, base)
-"""
-_SET_MOMENTUM = """if "betas" in group:
-    group["betas"] = ({0}(step), *group["betas"][1:])
-else:
-    group["momentum"] = {0}(step)
-"""
-_GROUP_FACTOR = '''def group_factor(group):
-    """A named group gets its own rate; any other keeps its ratio to BASE_LR."""
-    name = group.get("name")
-    if name not in group_rates(0):
-        return lambda step: schedule(step) / BASE_LR
-    group["initial_lr"] = BASE_LR
-    return lambda step: group_rates(step)[name] / BASE_LR'''
-
 
 def write(plan: Plan, options: Options) -> str:
-    code = _write(plan, options.native)
-    return with_wiring(code, plan, options.wiring) if options.wiring else code
+    script = _script(plan, options.native)
+    if options.wiring:
+        add_wiring(script, options.wiring)
+    return script.finish()
 
 
-def _write(plan: Plan, native: bool) -> str:
+def _script(plan: Plan, native: bool) -> Script:
     why = ""
     if native:
         try:
@@ -91,35 +33,10 @@ def _write(plan: Plan, native: bool) -> str:
             why = f"Not torch's own schedulers. {reason}"
     script = Script(plan, Dialect(), per_group=True)
     add_scheduler(script, why)
-    return script.finish()
+    return script
 
 
-def add_scheduler(script: Script, why: str) -> None:
-    """`make_scheduler`, which drives the optimizer with the script's functions."""
-    plan = script.plan
-    script.imports.add("import torch")
-    functions, checks, settings, factor = script.functions, "", "", "lambda step: 1.0"
-    if "lr" in functions:
-        checks, factor = CHECK_RATE, f"lambda step: schedule(step) / {script.base('lr')}"
-    if plan.groups:
-        script.blocks.append(_GROUP_FACTOR)
-        checks, factor = (checks + _CHECK_GROUPS, "[group_factor(group) for group in optimizer.param_groups]")
-    if "weight_decay" in functions:
-        script.base("weight_decay")
-        checks += _CHECK_DECAY + _KEEP_DECAY
-        by_ratio = curve_of(resolved_curves(plan)["weight_decay"]).per_group is None
-        settings += _SET_DECAY_BY_RATIO.format(functions["weight_decay"]) if by_ratio else _SET_DECAY_BY_RULE
-    if momentum := functions.get("momentum") or functions.get("beta1"):
-        checks += _CHECK_MOMENTUM
-        settings += _SET_MOMENTUM.format(momentum)
-    if settings:
-        script.blocks.append(_SCHEDULER + textwrap.indent(settings, " " * 12).rstrip())
-    scheduler = "Scheduler" if settings else "torch.optim.lr_scheduler.LambdaLR"
-    result = comment(why, "    ") + wrapped(f"    return {scheduler}(optimizer, {factor})")
-    script.blocks.append(MAKE_SCHEDULER + checks + result)
-
-
-def _with_built_ins(plan: Plan) -> str:
+def _with_built_ins(plan: Plan) -> Script:
     others = [name for name in plan.curves if name in DRIVEN and name != "lr"]
     steady_decay = others == ["weight_decay"] and steady_value(plan, "weight_decay")
     if plan.groups or "lr" not in plan.curves or (others and not steady_decay):
@@ -132,14 +49,16 @@ def _with_built_ins(plan: Plan) -> str:
     if len(parts) > 1:
         milestones = script.argument(built_in.params["boundaries"])
         lines = [f"phases = [{', '.join(lines)}]", f"lr_scheduler.SequentialLR(optimizer, phases, {milestones})"]
-    lines = ["lr_scheduler = torch.optim.lr_scheduler", *lines[:-1], f"return {lines[-1]}"]
-    # These take rates, not factors, so groups with other rates would not keep their ratios.
-    absolute = any({"eta_min", "max_lr"} & arguments(part).keys() for part in parts)
-    checks = (_CHECK_ONE_RATE if absolute else CHECK_RATE) + _CHECK_DECAY * bool(steady_decay)
-    note = comment(f"These give the rates of schedule(). {past_the_run(curve, built_in)}", "    ")
     script.imports.add("import torch")
-    script.blocks.append(MAKE_SCHEDULER + checks + note + "\n".join(wrapped(f"    {line}") for line in lines))
-    return script.finish()
+    add_built_in(
+        script,
+        built_in.policy,
+        ["lr_scheduler = torch.optim.lr_scheduler", *lines[:-1], f"scheduler = {lines[-1]}"],
+        note=f"These give the rates of schedule(). {past_the_run(curve, built_in)}",
+        one_rate=any({"eta_min", "max_lr"} & arguments(part).keys() for part in parts),
+        checks_weight_decay=bool(steady_decay),
+    )
+    return script
 
 
 def _base_lr(built_in: Schedule) -> float:

@@ -6,26 +6,17 @@ from typing import Any
 from ..._formula.numbers import rounded
 from ..._model.plan import DRIVEN, Plan, resolved_curves, stated_run
 from ..._model.schedule import Schedule
-from ..curves import Script, base_arguments
+from .. import trainer
+from ..curves import Script
 from ..native import Proposal, arguments, comment, past_the_run, proposal, steady_value, translated
 from ..pieces import NoBuiltIn, Samples, peak
+from ..scheduler import add_scheduler
 from ..source import Dialect
 from ..target import Options, Target
 from ..wrapping import wrapped
-from . import torch
 
 _SHAPES = ("linear", "cosine", "1-sqrt", "polynomial", "inverse_sqrt")
 _SETTINGS = {"weight_decay": "weight_decay", "beta1": "adam_beta1", "momentum": "adam_beta1"}
-_USE_ARGUMENTS = "Use: Trainer(model, TrainingArguments(..., **TRAINING_ARGUMENTS), ...)"
-_USE_SCHEDULER = """Make the optimizer with {}, then:
-Trainer(model, args, ..., optimizers=(optimizer, make_scheduler(optimizer)))"""
-_GET_SCHEDULER = """    return get_scheduler(
-        TRAINING_ARGUMENTS["lr_scheduler_type"],
-        optimizer,
-        TRAINING_ARGUMENTS.get("warmup_steps", 0),
-        TRAINING_ARGUMENTS.get("max_steps"),
-        TRAINING_ARGUMENTS.get("lr_scheduler_kwargs"),
-    )"""
 
 
 def write(plan: Plan, options: Options) -> str:
@@ -36,12 +27,14 @@ def write(plan: Plan, options: Options) -> str:
         built_in = translated(curve, _proposals(curve), "No lr_scheduler_type makes this curve.")
     except NoBuiltIn as reason:
         script = Script(plan, Dialect(), per_group=True)
-        torch.add_scheduler(script, f"TrainingArguments cannot set this up. {reason}")
-        return script.finish(_USE_SCHEDULER.format(base_arguments(plan) or "any rate"))
+        add_scheduler(script, f"TrainingArguments cannot set this up. {reason}")
+        trainer.add_scheduled_trainer(script)
+        return script.finish(trainer.scheduler_usage(plan))
     params = arguments(built_in)
     script = Script(plan, Dialect(), base_lr=params.pop("base_lr"))
     params.pop("num_training_steps", None)
-    entries = {"learning_rate": "BASE_LR", "lr_scheduler_type": script.argument(built_in.policy.partition(".")[2])}
+    scheduler_type = built_in.policy.partition(".")[2]
+    entries = {"learning_rate": "BASE_LR", "lr_scheduler_type": script.argument(scheduler_type)}
     if warmup_steps := params.pop("num_warmup_steps", 0):
         entries["warmup_steps"] = script.argument(warmup_steps)
     if plan.schedule.length or stated_run(plan):
@@ -49,11 +42,12 @@ def write(plan: Plan, options: Options) -> str:
     if params:
         entries["lr_scheduler_kwargs"] = _dict({name: script.argument(value) for name, value in params.items()})
     entries |= {name: script.argument(value) for name, value in settings.items()}
-    script.imports.add("from transformers import get_scheduler")
-    note = comment(f"These settings give the rates of schedule(). {past_the_run(curve, built_in)}")
+    remarks = [trainer.version_note(scheduler_type, params), past_the_run(curve, built_in)]
+    note = comment(" ".join(["These settings give the rates of schedule().", *filter(None, remarks)]))
     script.blocks.append(note + wrapped(f"TRAINING_ARGUMENTS = {_dict(entries)}"))
-    script.blocks.append(torch.MAKE_SCHEDULER + torch.CHECK_RATE + _GET_SCHEDULER)
-    return script.finish(_USE_ARGUMENTS)
+    trainer.add_get_scheduler(script, built_in.policy, params)
+    trainer.add_scheduled_trainer(script)
+    return script.finish(trainer.ARGUMENTS_USAGE)
 
 
 def _dict(entries: dict[str, str]) -> str:
