@@ -162,7 +162,7 @@ def test_the_plain_file_is_short_and_starts_with_the_schedule():
     [
         (lrx.wsd(peak=1e-3, total_steps=100, warmup_steps=10, decay_steps=10), "4.49"),
         (lrx.transformers.cosine_warmup_with_min_lr(base_lr=1e-3, num_training_steps=100, min_lr=1e-5), "4.54"),
-        (lrx.transformers.inverse_sqrt(base_lr=1e-3, num_warmup_steps=10, timescale=50), "5.5"),
+        (lrx.transformers.inverse_sqrt(base_lr=1e-3, num_warmup_steps=10, timescale=50), "5.4"),
         (COSINE, None),
     ],
 )

@@ -41,7 +41,7 @@ def scheduler_usage(plan: Plan) -> str:
 def version_note(scheduler_type: str, keywords: Collection[str]) -> str:
     """A sentence, if these settings need a newer transformers than 4.46."""
     if "timescale" in keywords:
-        return "They need transformers 5.5 or newer: older releases may ignore the timescale."
+        return "They need transformers 5.4 or newer: older releases may ignore the timescale."
     if scheduler_type in _FIRST_RELEASES:
         return f"They need transformers {_FIRST_RELEASES[scheduler_type]} or newer."
     return ""
