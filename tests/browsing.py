@@ -78,6 +78,15 @@ class Tab:
         self.foreign.append(route.request.url)
         route.abort()
 
+    def idle(self):
+        expect(self.page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]")).to_be_attached(timeout=120_000)
+        return self
+
+    def run_cell(self, nth=0):
+        self.idle().page.locator(".jp-InputArea-editor").nth(nth).click()
+        self.page.keyboard.press("Control+Enter")
+        return self
+
     def ready(self):
         expect(self.part(".scatterlayer .js-line").first).to_be_attached(timeout=120_000)
         return self

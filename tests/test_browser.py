@@ -79,7 +79,7 @@ def test_the_command_opens_on_a_running_explorer(lab, visit):
 
 
 def test_a_move_draws_what_plotly_then_draws(lab, visit):
-    tab = visit(fresh(lab)).ready()
+    tab = visit(fresh(lab)).run_cell().ready()
     script = """async (root) => {
         const boxes = () => [...root.querySelectorAll(".js-line, .shape-group path")].flatMap((each) => {
             const { left, right, top, bottom } = each.getBoundingClientRect();
@@ -95,17 +95,8 @@ def test_a_move_draws_what_plotly_then_draws(lab, visit):
     assert at_once == pytest.approx(settled, abs=1) and at_once != pytest.approx(before, abs=1)
 
 
-def test_a_notebook_cannot_get_other_code_run(lab, visit):
-    content = notebook([])
-    content["cells"][0]["source"].append("; print('ran')")
-    page = visit(fresh(lab, content)).page
-    expect(page.locator(".jp-StatusBar-TextItem", has_text="Idle")).to_be_visible()
-    page.wait_for_timeout(2_000)
-    expect(page.locator(".jp-InputPrompt")).to_have_text("[ ]:")
-
-
 def test_the_picker_finds_policies_by_their_nicknames(lab, visit):
-    tab = visit(fresh(lab)).ready()
+    tab = visit(fresh(lab)).run_cell().ready()
     for words, policy in {
         "onecycle": "one_cycle",
         "sgdr": "sgdr|restarts",
@@ -117,7 +108,7 @@ def test_the_picker_finds_policies_by_their_nicknames(lab, visit):
 
 
 def test_a_reused_slider_changes_nothing_by_itself(lab, visit):
-    tab = visit(fresh(lab)).ready()
+    tab = visit(fresh(lab)).run_cell().ready()
     for policy in ["timm.CosineLRScheduler", "wsd", "one_cycle", "torch.StepLR", "torch.OneCycleLR", "warmup_cosine"]:
         tab.pick(policy)
         expect(tab.part(".lrx-opener").first).to_have_text(policy)
@@ -126,7 +117,7 @@ def test_a_reused_slider_changes_nothing_by_itself(lab, visit):
 
 
 def test_a_restart_leaves_the_call_that_rebuilds_the_view(lab, visit):
-    tab = visit(fresh(lab)).ready()
+    tab = visit(fresh(lab)).run_cell().ready()
     tab.type("peak", "8e-4")
     expect(tab.code).to_contain_text("8e-4")
     tab.page.get_by_title(re.compile(r"^Restart the kernel( \(.*\))?$")).first.click()
@@ -137,7 +128,7 @@ def test_a_restart_leaves_the_call_that_rebuilds_the_view(lab, visit):
 
 
 def test_handles_zoom_undo_and_keys(lab, visit):
-    tab = visit(fresh(lab)).ready()
+    tab = visit(fresh(lab)).run_cell().ready()
     plot = tab.part(".nsewdrag").bounding_box()
     tab.page.mouse.move(plot["x"] + 10, plot["y"] + 20)
     tab.page.mouse.down()
@@ -184,7 +175,7 @@ BEFORE_THE_REDRAW = """root => {
 
 
 def test_the_axes_are_true_before_plotly_redraws(lab, visit):
-    tab = visit(fresh(lab)).ready()
+    tab = visit(fresh(lab)).run_cell().ready()
     for name, text, axis, edge, expected in [
         ("peak", "9e-4", "y", "top", 9e-4),
         ("peak", "5e-4", "y", "top", 5e-4),
@@ -200,7 +191,7 @@ def test_the_axes_are_true_before_plotly_redraws(lab, visit):
 
 
 def test_three_phases_in_epochs_follow_the_batch_size(lab, visit):
-    tab = visit(fresh(lab)).ready()
+    tab = visit(fresh(lab)).run_cell().ready()
     tab.pick("sequence")
     for count in (2, 3):
         tab.click("Add a phase")
@@ -219,7 +210,7 @@ def test_three_phases_in_epochs_follow_the_batch_size(lab, visit):
 
 
 def test_a_link_and_a_saved_file_restore_the_view(lab, visit, tmp_path):
-    tab, name = visit(fresh(lab)).ready(), "<img src=x onerror=alert(1)>"
+    tab, name = visit(fresh(lab)).run_cell().ready(), "<img src=x onerror=alert(1)>"
     tab.click("Pin")
     tab.type("peak", "7e-4")
     tab.unfold("Compare")
@@ -231,7 +222,10 @@ def test_a_link_and_a_saved_file_restore_the_view(lab, visit, tmp_path):
     download.value.save_as(tmp_path / "plan.json")
     assert lrx.load(tmp_path / "plan.json").schedule == COSINE.replace(peak=7e-4)
 
-    linked, dropped = visit(fresh(lab, query=link[link.index("?") :])).ready(), visit(fresh(lab)).ready()
+    linked, dropped = (
+        visit(fresh(lab, query=link[link.index("?") :])).run_cell().ready(),
+        visit(fresh(lab)).run_cell().ready(),
+    )
     dropped.drop(tmp_path / "plan.json")
     for other in (linked, dropped):
         expect(other.code).to_contain_text("BASE_LR = 7e-4")
@@ -244,7 +238,7 @@ def test_a_link_and_a_saved_file_restore_the_view(lab, visit, tmp_path):
 def test_two_explorers_do_not_disturb_each_other(lab, visit):
     content = notebook([])
     content["cells"].append(content["cells"][0] | {"id": "second"})
-    tab = visit(fresh(lab, content), height=2_000).ready()
+    tab = visit(fresh(lab, content), height=2_000).run_cell().ready()
     tab.page.locator(".jp-InputArea-editor").nth(1).click()
     tab.page.keyboard.press("Control+Enter")
     first, tab.root = tab.code, tab.page.locator(".lrx").nth(1)
@@ -254,7 +248,7 @@ def test_two_explorers_do_not_disturb_each_other(lab, visit):
 
 
 def test_follows_the_dark_theme_and_fits_700_pixels(lab, visit):
-    tab = visit(fresh(lab), width=700).ready()
+    tab = visit(fresh(lab), width=700).run_cell().ready()
     assert tab.root.evaluate("root => root.scrollWidth <= root.clientWidth")
     assert tab.part(".slider-container").first.bounding_box()["width"] > 100
     tab.page.keyboard.press("Control+Shift+c")
@@ -266,7 +260,7 @@ def test_follows_the_dark_theme_and_fits_700_pixels(lab, visit):
 def test_notebook_7(visit, tmp_path):
     (tmp_path / "explorer.ipynb").write_text(json.dumps(notebook([])))
     with serving(tmp_path, "notebook", "--allow-root") as server:
-        drag_and_copy(visit(server.url("/notebooks/explorer.ipynb")).ready())
+        drag_and_copy(visit(server.url("/notebooks/explorer.ipynb")).run_cell().ready())
 
 
 def test_the_app(visit, tmp_path):

@@ -77,7 +77,6 @@ def test_an_edited_notebook_is_never_overwritten(tmp_path):
 def test_binder_opens_the_same_cell():
     stored = json.loads((ROOT / "notebooks/explorer.ipynb").read_text("utf-8"))
     assert stored["cells"][0]["source"] == notebook([])["cells"][0]["source"]
-    assert stored["metadata"]["lrexplorer"] == {"autorun": True}
 
 
 def test_the_wheel_works_outside_the_checkout(tmp_path):

@@ -2,45 +2,54 @@
 
 import itertools
 import json
+import pkgutil
 import sys
 import tempfile
 from argparse import Namespace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias
 
 from .._errors import ScheduleError
 
+if TYPE_CHECKING:
+    from tornado.web import RequestHandler
 
-def notebook(files: list[str]) -> dict[str, Any]:
-    """One cell, in the form that our JupyterLab extension runs when the notebook opens."""
-    call = f"lrx.explore({', '.join(json.dumps(file, ensure_ascii=False) for file in files)})"
-    cell: dict[str, Any] = {
+Json: TypeAlias = dict[str, object]
+
+_AUTORUN = "lrexplorerNotebook"  # in the page's configuration: the one notebook that our extension may run
+_NEWS = "@jupyterlab/apputils-extension:announcements"  # its offer of news would cover the code pane
+_ORPHAN_SECONDS = 3600  # how long the app keeps a kernel whose tab went away without a word
+
+
+def _call(files: list[str]) -> list[str]:
+    names = ", ".join(json.dumps(file, ensure_ascii=False) for file in files)
+    return ["import lrexplorer as lrx\n", "\n", f"lrx.explore({names})"]
+
+
+def notebook(files: list[str]) -> Json:
+    """One cell, in the only form that our JupyterLab extension runs."""
+    cell: Json = {
         "cell_type": "code",
         "id": "explorer",
         "metadata": {},
         "execution_count": None,
         "outputs": [],
+        "source": _call(files),
     }
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
-    return {
-        "cells": [cell | {"source": ["import lrexplorer as lrx\n", "\n", call]}],
-        "metadata": {"kernelspec": kernel, "lrexplorer": {"autorun": True}},
-        "nbformat": 4,
-        "nbformat_minor": 5,
-    }
+    return {"cells": [cell], "metadata": {"kernelspec": kernel}, "nbformat": 4, "nbformat_minor": 5}
 
 
 def place_notebook(folder: Path, files: list[str]) -> Path:
     """A notebook in `folder` that begins with this call: one that is there, or a new one. None is overwritten."""
-    content = notebook(files)
     for number in itertools.count(1):
-        path = folder / f"lrexplorer{f'-{number}' * (number > 1)}.ipynb"
+        path = folder / ("lrexplorer.ipynb" if number == 1 else f"lrexplorer-{number}.ipynb")
         try:
             with path.open("x", encoding="utf-8") as file:
-                json.dump(content, file, indent=1)
+                json.dump(notebook(files), file, indent=1)
             break
         except FileExistsError:
-            if _first_cell(path) == "".join(content["cells"][0]["source"]):
+            if _first_cell(path) == "".join(_call(files)):
                 break
         except OSError as error:
             raise ScheduleError(f"Cannot write {path}: {error.strerror}. Start in a folder of your own.") from None
@@ -54,30 +63,70 @@ def _first_cell(path: Path) -> str:
         return ""
 
 
+def impostors(folder: Path) -> list[str]:
+    """The modules in `folder` that a kernel started there would import in place of the explorer's own."""
+    found = []
+    for module in pkgutil.iter_modules([str(folder)]):
+        ours = getattr(sys.modules.get(module.name), "__file__", None)
+        if not ours or module.name in ("__main__", *sys.stdlib_module_names):
+            continue
+        home = Path(ours).resolve().parent
+        if folder.resolve() not in (home, home.parent):
+            found.append(module.name)
+    return found
+
+
 def serve(options: Namespace, for_jupyter: list[str]) -> int:
     from .._explorer.opening import first_view
 
     paths = [Path(file) for file in options.files]
     first_view(paths, None, None)  # a bad file is an error of one line here, not a traceback in the notebook
-    for_jupyter += ["--no-browser"] * options.no_browser + [f"--port={options.port}"] * (options.port is not None)
+    arguments = list(for_jupyter)
+    if options.no_browser:
+        arguments.append("--no-browser")
+    if options.port is not None:
+        arguments.append(f"--port={options.port}")
     if options.app:
-        from voila.app import Voila
-
-        with tempfile.TemporaryDirectory() as folder:
-            path = place_notebook(Path(folder), [each.resolve().as_posix() for each in paths])
-            sys.argv[1:] = [str(path), "--Voila.auto_token=True", "--template=lrexplorer", *for_jupyter]
-            Voila.launch_instance()
+        _serve_app(paths, arguments)
     else:
-        from jupyterlab.labapp import LabApp
-
-        path = place_notebook(Path.cwd(), [each.as_posix() for each in paths])
-        address = f"--LabApp.default_url=/lab/tree/{path.name}"
-        settings = {"page_config_hook": _without_news}
-        arguments = ["--allow-root", address, *for_jupyter]
-        LabApp.initialize_server(arguments, tornado_settings=settings).start()  # type: ignore[no-untyped-call]
+        _serve_lab(paths, arguments)
     return 0
 
 
-def _without_news(handler: object, page: dict[str, Any]) -> dict[str, Any]:
-    """JupyterLab's offer of news would cover the code pane."""
-    return page | {"disabledExtensions": [*page["disabledExtensions"], "@jupyterlab/apputils-extension:announcements"]}
+def _serve_lab(paths: list[Path], arguments: list[str]) -> None:
+    from jupyterlab.labapp import LabApp
+
+    name = place_notebook(Path.cwd(), [path.as_posix() for path in paths]).name
+    autorun: Json = {_AUTORUN: name}
+    if modules := impostors(Path.cwd()):
+        autorun = {}
+        print(
+            f"lrexplorer: {name} would import this folder's own {', '.join(modules)}, so it does not run by itself. "
+            "If you trust the folder, press Shift+Enter in it; otherwise use --app.",
+            file=sys.stderr,
+        )
+
+    def configure_page(handler: object, page: dict[str, list[str]]) -> Json:
+        return {**page, **autorun, "disabledExtensions": [*page["disabledExtensions"], _NEWS]}
+
+    arguments = ["--allow-root", f"--LabApp.default_url=/lab/tree/{name}", *arguments]
+    server = LabApp.initialize_server(arguments, tornado_settings={"page_config_hook": configure_page})  # type: ignore[no-untyped-call]
+    server.start()
+
+
+def _serve_app(paths: list[Path], arguments: list[str]) -> None:
+    from traitlets.config import Config
+    from voila.app import Voila
+
+    config = Config()
+    config.VoilaConfiguration.prelaunch_hook = _allow_shutdown
+    config.MappingKernelManager.cull_idle_timeout = _ORPHAN_SECONDS
+    with tempfile.TemporaryDirectory() as folder:
+        page = place_notebook(Path(folder), [path.resolve().as_posix() for path in paths])
+        sys.argv[1:] = [str(page), "--Voila.auto_token=True", "--template=lrexplorer", *arguments]
+        Voila.launch_instance(config=config)
+
+
+def _allow_shutdown(request: "RequestHandler", notebook: object, cwd: str) -> None:
+    """A closing tab needs the XSRF cookie to end its kernel, and Voilà never sets it."""
+    _ = request.xsrf_token  # reading it sets the cookie

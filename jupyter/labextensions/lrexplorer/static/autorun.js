@@ -1,24 +1,28 @@
 // A JupyterLab extension with no build step: it runs the explorer's one cell when its notebook opens.
-// The cell must be that call, with nothing but plain file names in it, so a notebook cannot get other code run.
+// Only the server's own configuration names that notebook. Nothing in a notebook can ask for it: even our own cell
+// would import whatever file called lrexplorer.py lies beside it.
 (() => {
   const EXPLORE = /^import lrexplorer as lrx\n\nlrx\.explore\(("[^"\\\n\r]*"(, )?)*\)$/;
+  const named = JSON.parse(document.getElementById("jupyter-config-data")?.textContent ?? "{}").lrexplorerNotebook;
   const seen = new WeakSet();
 
-  // After a reload, running the cell again would throw away what was tuned.
+  const beginsWithOurCell = ({ model }) => EXPLORE.test(model.cells.get(0)?.sharedModel.getSource());
+
+  // After a reload, or for a second visitor, the explorer that is there is shown again.
   async function isStillRunning({ model, sessionContext }) {
-    if (!model.cells.get(0).outputs.length || performance.getEntriesByType("navigation")[0]?.name.includes("lrx=")) return false;
+    if (!model.cells.get(0).outputs.length) return false;
     const reply = await sessionContext.session?.kernel?.requestExecute({ code: "", silent: true }).done;
     return reply?.content.execution_count > 0;
   }
 
   async function run(app, panel) {
-    if (!panel?.sessionContext || !panel.content?.widgets || seen.has(panel)) return;
+    if (panel?.context?.path !== named || !panel.content?.widgets || seen.has(panel)) return;
     seen.add(panel);
     await panel.context.ready;
-    const isOurs = () => panel.model.getMetadata("lrexplorer")?.autorun && EXPLORE.test(panel.model.cells.get(0)?.sharedModel.getSource());
-    if (!isOurs()) return;
+    if (!beginsWithOurCell(panel)) return;
     await panel.sessionContext.ready;
-    if ((await isStillRunning(panel)) || app.shell.currentWidget !== panel || !isOurs()) return;
+    if (await isStillRunning(panel)) return;
+    if (app.shell.currentWidget !== panel || !beginsWithOurCell(panel)) return;
     app.shell.collapseLeft?.();
     panel.content.deselectAll();
     panel.content.activeCellIndex = 0;
@@ -30,6 +34,7 @@
     id: "lrexplorer:autorun",
     autoStart: true,
     activate(app) {
+      if (!named) return;
       app.restored.then(() => {
         app.shell.currentChanged?.connect(() => run(app, app.shell.currentWidget));
         run(app, app.shell.currentWidget);
