@@ -27,7 +27,7 @@ class Server(NamedTuple):
 
 
 @contextlib.contextmanager
-def serving(folder, *command):
+def serving(folder, *command, python=sys.executable):
     """Runs `python -m COMMAND` in `folder`, with settings of its own, until the block ends."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -37,7 +37,7 @@ def serving(folder, *command):
     environment = os.environ | {name: str(home / name) for name in names} | {"JUPYTER_TOKEN": TOKEN}
     home.mkdir(exist_ok=True)
     with (home / "log").open("w") as log:
-        arguments = [sys.executable, "-m", *command, "--no-browser", f"--port={port}"]
+        arguments = [python, "-m", *command, "--no-browser", f"--port={port}"]
         process = psutil.Popen(arguments, cwd=folder, env=environment, stdout=log, stderr=subprocess.STDOUT)
     try:
         for _ in range(900):
