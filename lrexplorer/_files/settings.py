@@ -104,7 +104,9 @@ class Function(NamedTuple):
 
     name: str
     line: int
-    text: str  # for `lrx.formula`
+    text: str  # all of the file's Python code, for `own_formula.from_text`
+    row: int  # the function's line in `text`
+    passed_to: str  # the name of the callee that is given it, such as "LambdaLR", for which it is a factor
     values: Mapping[str, Setting]  # of the outside names that it reads, spelled as it spells them
 
 

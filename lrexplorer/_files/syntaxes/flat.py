@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ..._errors import MAX_DATA_DEPTH, ScheduleError
-from ..settings import POSITIONAL, Origin, Section, Setting, Span, Unknown, Value, normal_key
+from ..settings import POSITIONAL, Function, Origin, Section, Setting, Span, Unknown, Value, normal_key
 from .tree import Block, Budget, Item, Leaf, Listing, Node, Tree, computed
 
 MAX_KEY_LENGTH = 500  # characters of a block's key, which each setting inside it repeats
@@ -48,8 +48,22 @@ def flattened(tree: Tree, file: str, budget: Budget) -> Flat:
     devices = None
     if tree.devices and isinstance(tree.devices.node, Leaf):
         devices = _setting(Entry(tree.devices.path, "", tree.devices.node, tree.devices, False), file, {})
-    section = Section(settings, tree.title, tree.program, tree.words, devices, tree.functions)
+    functions = _functions(tree, entries, settings, file)
+    section = Section(settings, tree.title, tree.program, tree.words, devices, functions)
     return Flat(section, {entry.key: entry for entry in entries}, walk.blocks, walk.block_items)
+
+
+def _functions(tree: Tree, entries: list[Entry], settings: tuple[Setting, ...], file: str) -> tuple[Function, ...]:
+    """A function's values are the settings that first state them."""
+    stating = {id(entry.leaf): setting for entry, setting in zip(entries[::-1], settings[::-1], strict=True)}
+    functions = []
+    for found in tree.functions:
+        values = {
+            name: stating.get(id(leaf)) or Setting((name,), leaf.value, file, found.line, computed=name)
+            for name, leaf in found.leaves.items()
+        }
+        functions.append(Function(found.name, found.line, found.text, found.row, found.passed_to, values))
+    return tuple(functions)
 
 
 def _without_wandb_wrappers(root: Block) -> Block:

@@ -115,15 +115,26 @@ class _Walk:
         return block
 
 
-def text_node(text: str, place: Literal, source: Source) -> Node:
+def text_node(text: str, place: Literal | None, source: Source) -> Node:
     """What a string of any syntax stands for. One that holds a JSON object is a block."""
-    if is_json_object(text):
+    if not is_json_object(text):
+        return Leaf(typed(text), place)
+    if place:
         start, end = place.span
         written = source.file.text[start:end]
         with suppress(ValueError):  # its escapes hide where its characters are
             inner = Source(source.file, _aligned(text, written, start), _encoder(written, source))
             return _Walk(inner).node(0)
-    return Leaf(typed(text), place)
+    return _without_places(json.loads(text))
+
+
+def _without_places(data: object) -> Node:
+    if isinstance(data, dict):
+        return Block([Item((key,), _without_places(value)) for key, value in data.items()])
+    if isinstance(data, list):
+        return Listing([_without_places(value) for value in data])
+    assert isinstance(data, str | int | float | None)
+    return Leaf(typed(data) if isinstance(data, str) else data, computed="a part of a longer string")
 
 
 def is_json_object(text: str) -> bool:

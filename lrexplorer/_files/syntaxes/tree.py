@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from ..._errors import MAX_DATA_DEPTH, MAX_DATA_ITEMS, ScheduleError
-from ..settings import Function, Origin, Span, Unknown, Value
+from ..settings import Origin, Span, Unknown, Value
 from .source import Splice
 
+MAX_SCRIPT_LENGTH = 500_000  # characters; Python's own parser can take 500 bytes for each
 MAX_INPUTS = 50  # literals remembered for one computed value, so that a long chain of them costs linear time
 
 NewValue: TypeAlias = "bool | int | float | str | Sequence[NewValue] | Mapping[str, NewValue] | None"
@@ -62,6 +63,17 @@ class Listing:
 Node: TypeAlias = Leaf | Block | Listing
 
 
+class FoundFunction(NamedTuple):
+    """A `settings.Function`, before its values are settings."""
+
+    name: str
+    line: int
+    text: str
+    row: int
+    passed_to: str
+    leaves: Mapping[str, Leaf]
+
+
 @dataclass
 class Tree:
     """A section, before it is flattened."""
@@ -71,7 +83,7 @@ class Tree:
     program: str = ""
     words: tuple[str, ...] = ()
     devices: Item | None = None
-    functions: tuple[Function, ...] = ()
+    functions: tuple[FoundFunction, ...] = ()
     remarks: list[str] = field(default_factory=list)
 
 
@@ -91,6 +103,11 @@ def too_deep(name: str) -> ScheduleError:
 
 def too_many(name: str) -> ScheduleError:
     return ScheduleError(f"{name} holds more than {MAX_DATA_ITEMS:,} values, counting each use of an alias.")
+
+
+def refuse_long_script(name: str, length: int) -> None:
+    if length > MAX_SCRIPT_LENGTH:
+        raise ScheduleError(f"{name} has more code than the limit of {MAX_SCRIPT_LENGTH // 1000} kB.")
 
 
 class Budget:

@@ -1,0 +1,33 @@
+"""Python files: constants, dicts, defaults of options, calls, and functions that are schedules."""
+
+import re
+
+from ..source import Source
+from ..tree import Leaf, Tree
+from .code import Code
+from .statements import Script
+
+_KEYWORD_LINE = re.compile(r"[ \t]*\w+[ \t]*=[^=].*,[ \t]*(#.*)?$", re.MULTILINE)
+_OPENING = re.compile(r"^([ \t]*)[^\s#]", re.MULTILINE)
+
+
+def read(source: Source) -> list[Tree]:
+    return [read_with_variables(completed(source))[0]]
+
+
+def completed(source: Source) -> Source:
+    """Lines that were copied out of a function, or out of a call, with what they lack around them."""
+    opening = _OPENING.search(source.text)
+    if opening and (line := _KEYWORD_LINE.match(source.text, opening.start())) and not set("([{") & set(line[0]):
+        return source.wrapped("arguments = dict(\n", "\n)")
+    if opening and opening[1]:
+        return source.wrapped("if True:\n", "")
+    return source
+
+
+def read_with_variables(source: Source) -> tuple[Tree, dict[str, Leaf]]:
+    script = Script(Code(source))
+    script.read()
+    module = script.ledger.module
+    variables = {name: meaning for name, meaning in module.names.items() if isinstance(meaning, Leaf)}
+    return Tree(module.block, functions=tuple(script.schedules())), variables

@@ -1,0 +1,192 @@
+"""Calls: of the few functions whose result we work out, of the script's own, and of all others, as blocks."""
+
+import ast
+import re
+from abc import abstractmethod
+from dataclasses import replace
+
+from ...settings import CALLEE, INTERVAL, POSITIONAL, Origin
+from ..literals import between_commas, first_entry
+from ..tree import Block, Item, Leaf, Listing, Node, unknown
+from . import values
+from .code import Code, Placed, keyword_argument
+from .expressions import Expressions, dotted
+from .scopes import Definition, Imported, Meaning, Scope
+
+_WORTH_A_BLOCK = re.compile(r"LR|(?i:sched|decay|warm|anneal|adam|sgd|rmsprop|loader|fit_one_cycle|fine_tune)")
+_PLAIN_BLOCKS = {"dict", "OrderedDict", "Namespace", "SimpleNamespace", "EasyDict", "edict", "ConfigDict"}
+_WITH_DEFAULT = {"field", "Field", "Option", "Argument"}
+_OPTION_PARSERS = {"parse_args", "parse_known_args"}
+_SILENT = {"print", "open", "range", "enumerate", "zip", "format", "ArgumentParser", "tqdm", "sorted"}
+
+
+class Calls(Expressions):
+    def __init__(self, code: Code) -> None:
+        super().__init__(code)
+        self.loops: list[str] = []  # "epoch" or "step" for each loop around the present statement
+
+    @abstractmethod
+    def follow(self, definition: Definition, call: ast.Call | None, scope: Scope) -> Meaning | None: ...
+
+    @abstractmethod
+    def bind_arguments(self, definition: Definition, call: ast.Call | None, scope: Scope) -> None: ...
+
+    def call(self, node: ast.Call, scope: Scope) -> Meaning:
+        function = node.func
+        if isinstance(function, ast.Call) and function.args and dotted(function.func) in ("L", "LazyCall"):
+            function = function.args[0]  # detectron2's `L(AdamW)(lr=...)`
+        callee = self.meaning(function, scope) if dotted(function) else None
+        name = callee.name if isinstance(callee, Imported) else dotted(function)
+        found: Meaning | None
+        if isinstance(callee, Definition):
+            found = self.follow(callee, node, scope)
+        elif isinstance(callee, Scope):
+            found = self._instance(callee, node, scope)
+        else:
+            found = self._builtin(name.rpartition(".")[2], node, scope)
+            if found is None and isinstance(function, ast.Attribute):
+                found = self._method(function, node, scope)
+                name = name or function.attr
+            if found is None:
+                found = self._recorded(name or "call", node, scope)
+        return unknown(self.code.text(node)) if found is None else found
+
+    def _instance(self, kind: Scope, node: ast.Call, scope: Scope) -> Scope:
+        """A class of the script's own and its instance are one."""
+        initializer = kind.names.get("__init__")
+        if isinstance(initializer, Definition):
+            self.follow(initializer, node, scope)
+        else:
+            for item in self._keywords(node, scope):
+                self.ledger.state(kind, item.path[0], item.node, self.code.line(node), Origin.ARGUMENT)
+        return kind
+
+    def _builtin(self, name: str, node: ast.Call, scope: Scope) -> Meaning | None:
+        arguments, text = node.args, self.code.text(node)
+        keywords = {keyword.arg: keyword.value for keyword in node.keywords}
+        if name in values.FUNCTIONS and arguments and not keywords:
+            return values.called(name, [self.leaf(argument, scope) for argument in arguments], text)
+        if name in _PLAIN_BLOCKS:
+            inherited = [item for argument in arguments for item in self.unpacked(argument, scope)]
+            return self._block(node, [*inherited, *self._keywords(node, scope, Origin.KEY)])
+        if name in ("list", "tuple", "vars", "asdict", "str", "deepcopy") and len(arguments) == 1:
+            return self.meaning(arguments[0], scope)
+        if name in _WITH_DEFAULT and (default := keywords.get("default", arguments[0] if arguments else None)):
+            return self.meaning(default, scope)
+        if name == "getenv" or dotted(node.func).endswith("environ.get"):
+            return self.meaning(arguments[1], scope) if arguments[1:] else unknown(text)
+        if name == "getattr" and len(arguments) >= 2:
+            return self._looked_up(self.meaning(arguments[0], scope), arguments[1:], text, scope)
+        if name == "partial" and arguments and isinstance(function := self.meaning(arguments[0], scope), Definition):
+            self.bind_arguments(function, ast.Call(arguments[0], arguments[1:], node.keywords), scope)
+            return function
+        if name in ("add_argument", "option") or name.startswith("DEFINE_"):
+            self._option(name, node, scope)
+            return unknown(text)
+        if name == "set_defaults":
+            for item in self._keywords(node, scope):
+                self.ledger.state(self.ledger.options, item.path[0], item.node, self.code.line(node), Origin.DEFAULT)
+            return unknown(text)
+        if name in _OPTION_PARSERS:
+            self._follow_receiver(node, scope)
+            return self.ledger.options
+        return unknown(text) if name in _SILENT else None
+
+    def _follow_receiver(self, node: ast.Call, scope: Scope) -> None:
+        """`get_parser().parse_args()` defines the options on its way."""
+        if isinstance(node.func, ast.Attribute):
+            self.meaning(node.func.value, scope)
+
+    def _looked_up(self, whole: Meaning, arguments: list[ast.expr], text: str, scope: Scope) -> Meaning:
+        """`whole.get(key, default)`."""
+        found = self.part(whole, self.leaf(arguments[0], scope).value)
+        if found is not None or len(arguments) < 2:
+            return unknown(text) if found is None else found
+        if isinstance(whole, Scope) or (isinstance(whole, Block) and whole not in self.ledger.calls):
+            return self.meaning(arguments[1], scope)
+        return values.one_of([unknown(text), self.leaf(arguments[1], scope)], text)
+
+    def _method(self, method: ast.Attribute, node: ast.Call, scope: Scope) -> Meaning | None:
+        whole, text = self.meaning(method.value, scope), self.code.text(node)
+        if method.attr == "get" and node.args:
+            return self._looked_up(whole, node.args, text, scope)
+        if method.attr == "lower" and isinstance(whole, Leaf) and isinstance(whole.value, str):
+            return replace(whole, value=whole.value.lower())
+        if not isinstance(whole, Block):
+            return None
+        if method.attr == "update":
+            given = [item for argument in node.args for item in self.unpacked(argument, scope)]
+            for item in (*given, *self._keywords(node, scope, Origin.KEY)):
+                self.ledger.change(whole, item)
+            return unknown(text)
+        if method.attr == "step" and self.loops and whole in self.ledger.calls:
+            self.ledger.put(whole, Item((INTERVAL,), Leaf(self.loops[-1]), self.code.line(node), Origin.ARGUMENT))
+            return unknown(text)
+        return None
+
+    def _option(self, maker: str, node: ast.Call, scope: Scope) -> None:
+        """An option of argparse, click or absl, with its default."""
+        keywords = {keyword.arg: keyword.value for keyword in node.keywords}
+        flags = [each.value for each in node.args if isinstance(each, ast.Constant) and isinstance(each.value, str)]
+        if not flags:
+            return
+        name = next((flag for flag in flags if flag.startswith("--")), flags[0])
+        if maker.startswith("DEFINE_") and len(node.args) > 1:
+            name, keywords["default"] = flags[0], node.args[1]
+
+        def stated(keyword: str) -> object:
+            return self.leaf(keywords[keyword], scope).value if keyword in keywords else None
+
+        name = str(stated("dest") or name).lstrip("-").replace("-", "_")
+        default: Node = Leaf({"store_true": False, "store_false": True}.get(str(stated("action"))))
+        if "default" in keywords:
+            default = self.node(keywords["default"], scope)
+        elif stated("required") is True or not flags[0].startswith("-"):
+            default = unknown(flags[0])
+        self.ledger.state(self.ledger.options, name, default, self.code.line(node), Origin.DEFAULT)
+
+    def _recorded(self, callee: str, node: ast.Call, scope: Scope) -> Meaning | None:
+        """A call as a block, unless it tells nothing."""
+        line, name = self.code.line(node), callee.rpartition(".")[2]
+        meanings = [self._argument(argument, name, scope) for argument in node.args]
+        if name == "prepare":  # Accelerate gives back what it is given
+            return _handed_back(meanings)
+        keywords = self._keywords(node, scope)
+        if not keywords and not _WORTH_A_BLOCK.search(name):
+            return None
+        items = [Item((CALLEE,), Leaf(callee, computed=callee), line, Origin.ARGUMENT)]
+        for index, (meaning, argument) in enumerate(zip(meanings, node.args, strict=True)):
+            items.append(Item((POSITIONAL, str(index)), self.storable(meaning, argument), line, Origin.ARGUMENT))
+        block = self._block(node, [*items, *keywords])
+        self.ledger.add_call(block, callee, scope)
+        return block
+
+    def _argument(self, node: ast.expr, callee: str, scope: Scope) -> Meaning:
+        meaning = self.meaning(node, scope)
+        if isinstance(meaning, Definition):
+            meaning.passed_to = callee
+        return meaning
+
+    def _keywords(self, node: ast.Call, scope: Scope, origin: Origin = Origin.ARGUMENT) -> list[Item]:
+        code, items = self.code, []
+        callee = dotted(node.func).rpartition(".")[2]
+        for keyword in node.keywords:
+            if keyword.arg is None:
+                items += self.unpacked(keyword.value, scope)
+                continue
+            value = self.storable(self._argument(keyword.value, callee, scope), keyword.value)
+            item = Item((keyword.arg,), value, code.line(keyword), origin)
+            items.append(between_commas(item, code.source, code.start(keyword), code.end(keyword), keyword_argument))
+        return items
+
+    def _block(self, node: ast.Call, items: list[Item]) -> Block:
+        code = self.code
+        written: list[Placed] = [*node.args, *node.keywords]
+        if written:
+            return Block(items, first_entry(code.source, max(map(code.end, written)), keyword_argument, ", "))
+        return Block(items, first_entry(code.source, code.end(node) - 1, keyword_argument))
+
+
+def _handed_back(meanings: list[Meaning]) -> Meaning:
+    nodes = [each if isinstance(each, Node) else unknown("an object") for each in meanings]
+    return nodes[0] if len(nodes) == 1 else Listing(nodes)

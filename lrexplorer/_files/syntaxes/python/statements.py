@@ -1,0 +1,240 @@
+"""A script's statements, followed in order: branches that the text decides, and each body once."""
+
+import ast
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+
+from ...settings import Origin
+from ..tree import Block, FoundFunction, Item, Leaf, Listing, unknown
+from . import values
+from .calls import Calls
+from .expressions import dotted
+from .functions import is_schedule, names_read, parameters
+from .scopes import Definition, Imported, Meaning, Scope
+
+MAX_CALL_DEPTH = 8  # a function that is called from deeper is followed last of all
+
+
+class Script(Calls):
+    _call_depth = 0
+
+    def read(self) -> None:
+        self._run(self.code.module.body, self.ledger.module)
+        for definition in self.definitions:  # it grows on the way
+            self.follow(definition, None, definition.scope)
+
+    def schedules(self) -> Iterator[FoundFunction]:
+        for definition in filter(is_schedule, list(self.definitions)):
+            read = {name: self.meaning(node, definition.scope) for name, node in names_read(definition).items()}
+            leaves = {name: each for name, each in read.items() if isinstance(each, Leaf) and values.is_known(each)}
+            node = definition.node
+            place = self.code.line(node), self.code.source.text, node.lineno
+            yield FoundFunction(definition.scope.name, *place, definition.passed_to, leaves)
+
+    def follow(self, definition: Definition, call: ast.Call | None, scope: Scope) -> Meaning | None:
+        if definition.is_followed or self._call_depth >= MAX_CALL_DEPTH:
+            return None if isinstance(definition.result, Leaf) else definition.result
+        definition.is_followed = True
+        self.bind_arguments(definition, call, scope)
+        if isinstance(definition.node, ast.FunctionDef) and not is_schedule(definition):
+            self._call_depth += 1
+            self._run(definition.node.body, definition.scope)
+            self._call_depth -= 1
+            definition.result = definition.scope.names.get("return")
+        return definition.result
+
+    def bind_arguments(self, definition: Definition, call: ast.Call | None, scope: Scope) -> None:
+        inner, arguments = definition.scope, definition.node.args
+        outer, positional = inner.parent or scope, parameters(definition)
+        with_defaults = [
+            *zip(reversed(positional), reversed(arguments.defaults), strict=False),
+            *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True),
+        ]
+        defaults = {parameter.arg: default for parameter, default in with_defaults if default}
+        if outer.is_class and positional and positional[0].arg in ("self", "cls"):
+            inner.names[positional.pop(0).arg] = outer
+        given: dict[str, Meaning] = {}
+        if call:
+            pairs = zip(positional, call.args, strict=False)
+            given = {parameter.arg: self.meaning(argument, scope) for parameter, argument in pairs}
+            for keyword in call.keywords:
+                if keyword.arg:
+                    given[keyword.arg] = self.meaning(keyword.value, scope)
+                else:
+                    given |= {item.path[0]: item.node for item in self.unpacked(keyword.value, scope)}
+        line = self.code.line(definition.node)
+        for name in (parameter.arg for parameter in (*positional, *arguments.kwonlyargs)):
+            if name in given:
+                self._bind_parameter(definition, name, given[name], line)
+            elif name in defaults and name not in inner.names:
+                self._bind_parameter(definition, name, self.meaning(defaults[name], outer), line)
+            else:
+                inner.names.setdefault(name, unknown(name))
+
+    def _bind_parameter(self, definition: Definition, name: str, meaning: Meaning, line: int) -> None:
+        if isinstance(meaning, Leaf | Listing):
+            self.ledger.state(definition.scope, name, meaning, line, Origin.DEFAULT)
+        else:
+            definition.scope.names[name] = meaning
+
+    def _run(self, statements: Sequence[ast.stmt], scope: Scope) -> bool:
+        """Whether they are sure to leave the function."""
+        for statement in statements:
+            self.work()
+            earlier_calls = self.ledger.unplaced_count
+            leaves = self._statement(statement, scope)
+            self.ledger.settle(earlier_calls)
+            if leaves:
+                return True
+        return False
+
+    def _statement(self, node: ast.stmt, scope: Scope) -> bool:
+        match node:
+            case ast.Assign():
+                meaning = self.meaning(node.value, scope)
+                for target in node.targets:
+                    self._assign(target, meaning, scope)
+            case ast.AnnAssign(value=ast.expr() as value):
+                self._assign(node.target, self.meaning(value, scope), scope)
+            case ast.AugAssign():
+                self._augment(node, scope)
+            case ast.Expr():
+                self.meaning(node.value, scope)
+            case ast.Return():
+                if node.value:
+                    self.ledger.bind(scope, "return", self.meaning(node.value, scope))
+                return not self.loops
+            case ast.If():
+                return self._if_statement(node, scope)
+            case ast.Match():
+                self._match(node, scope)
+            case ast.For() | ast.While():
+                self._loop(node, scope)
+            case ast.With():
+                for item in node.items:
+                    self.meaning(item.context_expr, scope)
+                return self._run(node.body, scope)
+            case ast.Try():
+                return self._run([*node.body, *node.orelse, *node.finalbody], scope)
+            case ast.FunctionDef():
+                for decorator in node.decorator_list:
+                    self.meaning(decorator, scope)
+                scope.names[node.name] = self.defined(node, scope, node.name)
+            case ast.ClassDef():
+                self._class(node, scope)
+            case ast.Import():
+                for alias in node.names:
+                    name = alias.name if alias.asname else alias.name.partition(".")[0]
+                    scope.names[alias.asname or name] = Imported(name)
+            case ast.ImportFrom():
+                for alias in node.names:
+                    scope.names[alias.asname or alias.name] = Imported(f"{node.module or ''}.{alias.name}".lstrip("."))
+        return False
+
+    def _assign(self, target: ast.expr, meaning: Meaning, scope: Scope) -> None:
+        line = self.code.line(target)
+        if isinstance(target, ast.Tuple | ast.List):
+            for index, each in enumerate(target.elts):
+                part = self.part(meaning, index)
+                if meaning is self.ledger.options and index == 0:  # `args, rest = parse_known_args()`
+                    part = meaning
+                self._assign(each, unknown(self.code.text(each)) if part is None else part, scope)
+        elif isinstance(target, ast.Name):
+            if isinstance(meaning, Definition) and meaning.scope.name == "<lambda>":
+                meaning.scope.name = target.id
+            self._set(scope, target.id, meaning, line, Origin.DEFAULT if scope.is_class else Origin.VARIABLE)
+        elif isinstance(target, ast.Attribute | ast.Subscript):
+            self._assign_part(target, meaning, scope)
+
+    def _assign_part(self, target: ast.Attribute | ast.Subscript, meaning: Meaning, scope: Scope) -> None:
+        line, whole = self.code.line(target), self.meaning(target.value, scope)
+        key = target.attr if isinstance(target, ast.Attribute) else self.leaf(target.slice, scope).value
+        if not isinstance(key, str):
+            return
+        if isinstance(whole, Scope):
+            self._set(whole, key, meaning, line, Origin.VARIABLE)
+        elif isinstance(whole, Block) and not self.loops:
+            self.ledger.change(whole, Item((key,), self.storable(meaning, target), line))
+        elif owner := dotted(target.value):
+            self._set(scope, f"{owner}.{key}", meaning, line, Origin.KEY)
+
+    def _set(self, scope: Scope, name: str, meaning: Meaning, line: int, origin: Origin) -> None:
+        """What a loop assigns is its state, not a setting."""
+        if self.loops and not isinstance(meaning, Block):
+            self.ledger.bind(scope, name, meaning)
+        else:
+            self.ledger.state(scope, name, meaning, line, origin)
+
+    def _augment(self, node: ast.AugAssign, scope: Scope) -> None:
+        text = self.code.text(node)
+        result = values.calculated(node.op, self.leaf(node.target, scope), self.leaf(node.value, scope), text)
+        self._assign(node.target, unknown(text) if self.loops else result, scope)
+
+    def _if_statement(self, node: ast.If, scope: Scope) -> bool:
+        holds = values.truth(self.leaf(node.test, scope))
+        if holds is not None:
+            return self._run(node.body if holds else node.orelse, scope)
+        for body in (node.body, node.orelse):
+            with self.ledger.branch():
+                self._run(body, scope)
+        return False
+
+    def _match(self, node: ast.Match, scope: Scope) -> None:
+        subject = self.leaf(node.subject, scope)
+        is_decided = values.is_known(subject)
+        for case in node.cases:
+            if is_decided and isinstance(case.pattern, ast.MatchValue):
+                if self.leaf(case.pattern.value, scope).value != subject.value:
+                    continue
+            elif not isinstance(case.pattern, ast.MatchAs):
+                is_decided = False
+            with nullcontext() if is_decided else self.ledger.branch():
+                self._run(case.body, scope)
+            if is_decided:
+                return
+
+    def _loop(self, node: ast.For | ast.While, scope: Scope) -> None:
+        counter = self.code.text(node.target if isinstance(node, ast.For) else node.test)
+        is_over_epochs = "epoch" in counter.lower()
+        if isinstance(node, ast.For):
+            bounds = _range_bounds(node.iter)
+            is_over_epochs |= any("epoch" in self.code.text(bound).lower().split("per_")[0] for bound in bounds)
+            if is_over_epochs and bounds:
+                self._count_epochs(bounds, scope)
+            choices = self.meaning(node.iter, scope)
+            value: Meaning = unknown(counter)
+            if isinstance(choices, Listing) and choices.nodes:
+                some = choices.nodes[: values.MAX_OPTIONS + 1]
+                value = values.one_of([self.as_leaf(each, node.target) for each in some], counter)
+        self.loops.append("epoch" if is_over_epochs else "step")
+        if isinstance(node, ast.For):
+            self._assign(node.target, value, scope)
+        self._run(node.body, scope)
+        self.loops.pop()
+
+    def _count_epochs(self, bounds: list[ast.expr], scope: Scope) -> None:
+        """`for epoch in range(10)` states the length, where no name does."""
+        if len(bounds) > 2 or not all(isinstance(bound, ast.Constant) for bound in bounds):
+            return
+        count = self.leaf(bounds[-1], scope)
+        if len(bounds) == 2 and (first := self.leaf(bounds[0], scope)).value != 0:
+            count = values.calculated(ast.Sub(), count, first, "the length of a range")
+        self.ledger.state(scope, "epochs", count, self.code.line(bounds[0]), Origin.VARIABLE)
+
+    def _class(self, node: ast.ClassDef, scope: Scope) -> None:
+        inner = Scope(node.name, scope, is_class=True)
+        for base in (self.meaning(each, scope) for each in node.bases):
+            if isinstance(base, Scope):
+                self.work(len(base.names))
+                inner.names |= base.names
+        self._run(node.body, inner)
+        scope.names[node.name] = inner
+
+
+def _range_bounds(node: ast.expr) -> list[ast.expr]:
+    """The arguments of `range`, inside a progress bar too."""
+    while isinstance(node, ast.Call) and node.args:
+        if dotted(node.func).endswith("range"):
+            return node.args
+        node = node.args[0]
+    return []

@@ -1,0 +1,106 @@
+"""Command lines and shell scripts. Each command that has flags is a section."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from ...settings import Origin, Span, normal_key
+from ..source import Source
+from ..tree import Block, Item, Leaf, Listing, Node, Tree, refuse_long_script
+from .flags import arguments_of
+from .launchers import launch_of
+from .pieces import BREAK, Pieces, known_text, leaf_of, text_of
+from .script import Command, Script
+from .tokens import Lexer
+
+_UTILITIES = re.compile(
+    r"echo|printf|cat|tee|mkdir|cp|mv|rm|ln|ls|cd|tar|unzip|rsync|wget|curl|git|sed|awk|grep|find|sort|date|set|shopt"
+    r"|source|\.|trap|kill|pkill|sleep|ulimit|pip3?|conda|mamba|apt|apt-get|module|scontrol|nvidia-smi|wandb|alias"
+)
+
+
+def read(source: Source, given: Mapping[str, Leaf] | None = None) -> list[Tree]:
+    """`given` holds a notebook's Python variables, which its `!` lines may use."""
+    refuse_long_script(source.file.name, len(source.text))
+    words = Lexer(source, in_notebook=given is not None).words()
+    script = Script(source, words, given or {})
+    commands, remarks = _joined(script.commands, source)
+    if blank := re.search(r"\\[ \t]+\n", source.text):
+        line = source.line(blank.start())
+        remarks.append(f"Line {line} has a blank after its backslash. We read on, but a shell ends the command there.")
+    trees = []
+    for command in commands:
+        if given is not None:  # IPython evaluates what stands in braces, even between quotes
+            command = command._replace(words=[_indirect(word) for word in command.words])
+        script.variables.work(10 * len(command.environment))
+        if tree := _tree(command, source):
+            trees.append(tree)
+    if not trees:
+        variables = {name: value for name, value in script.variables.values.items() if name not in (given or {})}
+        trees = [Tree(Block(list(_variables(variables, source))))]
+    trees[0].remarks += remarks
+    return trees
+
+
+def _indirect(word: Pieces) -> Pieces:
+    return tuple(piece._replace(is_direct=False) for piece in word)
+
+
+def _joined(commands: list[Command], source: Source) -> tuple[list[Command], list[str]]:
+    """Flags with no program are one command, as in a file of arguments. After a program they are a mistake."""
+    joined: list[Command] = []
+    remarks: list[str] = []
+    for command in (command for command in commands if command.words):
+        first = text_of(command.words[0])
+        if not (first.startswith("--") and joined):
+            joined.append(command)
+        elif text_of(joined[-1].words[0]).startswith("--"):
+            joined[-1].words.extend(command.words)
+        elif len(remarks) < 10:
+            remarks.append(
+                f"The flags from {first[:80]} on line {source.line(command.position)} never reach the program, and are "
+                "not read: a comment, an empty line or a missing backslash ends its command before them."
+            )
+    return joined, remarks
+
+
+def _tree(command: Command, source: Source) -> Tree | None:
+    launch = launch_of(command.words, command.environment, source)
+    block, positional = arguments_of(launch.arguments, source)
+    if _UTILITIES.fullmatch(launch.program):
+        return None
+    has_flags = any(len(item.path[0]) > 1 for item in block.items)
+    used = {span for item in block.items for span in _spans(item.node)}
+    keys = {normal_key(*item.path) for item in block.items}
+    environment = [
+        item
+        for item in _variables(command.environment, source)
+        if used.isdisjoint(_spans(item.node)) and normal_key(*item.path) not in keys
+    ]
+    if not (has_flags or launch.devices or (environment and launch.program.endswith((".py", ".sh")))):
+        return None
+    block.items[:0] = environment
+    line = source.line(command.position)
+    words = tuple(text_of(word) for word in positional)
+    devices = Item(("devices",), launch.devices, line, Origin.FLAG) if launch.devices else None
+    tree = Tree(block, f"{launch.program or 'the flags'} (line {line})", launch.program, words, devices)
+    hidden = [text_of(word) for word in positional if known_text(word) is None and len(word) == 1]
+    if hidden := [text for text in hidden if re.search(r"(?i)args|opt|flags|params", text)]:
+        tree.remarks.append(
+            f"{', '.join(hidden[:5])} on line {line} may hold more flags, which the file does not tell."
+        )
+    return tree
+
+
+def _spans(node: Node) -> Iterator[Span]:
+    if isinstance(node, Leaf):
+        yield from node.spans
+    else:
+        for inner in node.nodes if isinstance(node, Listing) else (item.node for item in node.items):
+            yield from _spans(inner)
+
+
+def _variables(values: Mapping[str, Pieces], source: Source) -> Iterator[Item]:
+    for name, pieces in values.items():
+        if pieces and BREAK not in pieces:
+            line = None if pieces[0].leaf else source.line(pieces[0].start)
+            yield Item((name,), leaf_of(pieces, source), line, Origin.VARIABLE)
