@@ -58,7 +58,7 @@ def test_a_real_scheduler_on_the_wrong_clock(ticks, kind, words, written):
 
 def test_skips_in_a_log_that_is_on_time():
     log = log_of(EVERY, COSINE(EVERY - np.searchsorted([300, 2_000, 7_000], EVERY)))
-    assert judged(log).message == "The log matches, with 3 skipped updates."
+    assert judged(log).message.startswith("The log matches, with 3 skipped updates. It covers 100% of the plan")
 
 
 @pytest.mark.parametrize("run", [EPOCHS, None])

@@ -1,7 +1,7 @@
 """Plans that a log gives, or completes."""
 
+import math
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from ..._errors import ScheduleError
 from ..._files.configs import load_documents
@@ -9,23 +9,93 @@ from ..._files.document import Document
 from ..._files.logs import Log
 from ..._model.plan import Plan, as_plan
 from ..._model.run import Run
-from .identify import Match
+from ..._model.schedule import horizon_of
+from .clock import epochs_run, first_epoch, in_updates
+from .extent import progress_of
+from .identify import IN_EPOCHS, Match, traced
+
+_ANY_SIZE = 2**20 * 3**2 * 5**3 * 7  # of a dataset that the usual batches divide
 
 
 def plan_of_match(match: Match, log: Log) -> Plan:
-    shift = f", whose step N holds step N{-match.offset:+} of this schedule" * bool(match.offset)
-    origin = [f"Identified from {log.name}{shift}."] * match.fits
-    return as_plan(match.schedule).replace(notes=[*origin, *match.notes])
+    """The plan whose code gives the log, on the run that the log states or shows."""
+    if log.unit == "epoch" and match.offset != first_epoch(log):
+        # To be a step off is a convention of logging. To be an epoch off is another schedule.
+        shift = f"only with its epochs shifted by {first_epoch(log) - match.offset:+}"
+        match = traced(log, f"{match.schedule!r} fits {shift}, so these are the log's own points.")
+    notes = [_identified(log), *match.notes]
+    if log.unit == "step" and match.offset:
+        notes.insert(1, f"The log's step N holds step N{-match.offset:+} of this schedule.")
+    return as_plan(match.schedule, _run_of(match, log)).replace(notes=notes)
+
+
+def _run_of(match: Match, log: Log) -> Run | None:
+    """`None` where the schedule's own length is all that is known."""
+    if log.unit == "step" and log.total_steps:
+        return Run(log.total_steps)
+    seen = steps_seen(match, log)
+    last_step_is_logged = log.unit == "step" and seen == horizon_of(match.schedule) + 1
+    return Run(seen) if seen > horizon_of(match.schedule) and not last_step_is_logged else None
+
+
+def steps_seen(match: Match, log: Log) -> int:
+    """How many steps of a match's schedule the log has come through."""
+    if log.unit == "epoch":
+        return epochs_run(log) * (log.stride or 1)
+    return max(int(in_updates(log)[0].steps[-1]) + 1 - match.offset, 1)
+
+
+def counts_epochs(plan: Plan) -> bool:
+    """Whether it is from a log of epochs of unknown length. Its code would spend an epoch on each update."""
+    return IN_EPOCHS in plan.notes
 
 
 def load_with_log(
-    documents: Sequence[Document], log: Log | None, run: Run | None, overrides: Mapping[str, Any]
+    documents: Sequence[Document], log: Log | None, run: Run | None, overrides: Mapping[str, object]
 ) -> Plan:
-    """The configs' plan. Where they cannot tell the run's length, the one that the log states stands in."""
+    """The configs' plan. Where they cannot tell the run's length, the log stands in."""
     try:
         return load_documents(documents, run, overrides)
     except ScheduleError as error:
         if run or not (log and log.total_steps and {"dataset_size", "total_steps"} & set(error.missing)):
             raise
-    plan = load_documents(documents, Run(log.total_steps), overrides)
-    return plan.replace(notes=[*plan.notes, f"The run's {log.total_steps:,} steps are from {log.name}."])
+    total, note = log.total_steps, _length_from(log)
+    progress, epochs = progress_of(log), _configured_epochs(documents, overrides)
+    if progress and epochs and progress.step and progress.epoch and not progress.suits(total, total / epochs):
+        # The log is of a run with other epochs. It tells how long an epoch is, and the configs how many there are.
+        total = math.ceil(epochs * progress.step / progress.epoch)
+        note = f"The run's {total:,} steps are its epochs ({epochs:g}), each as long as in {log.name}."
+    plan = load_documents(documents, Run(total), overrides)
+    return plan.replace(notes=[*plan.notes, note])
+
+
+def _configured_epochs(documents: Sequence[Document], overrides: Mapping[str, object]) -> float | None:
+    """The run's epochs, by loading it with stand-ins for what the files lack."""
+    stand_ins: dict[str, object] = {"dataset_size": _ANY_SIZE}
+    while True:
+        try:
+            return load_documents(documents, None, {**stand_ins, **overrides}).run.epochs
+        except ScheduleError as error:
+            if not (missing := set(error.missing) - stand_ins.keys()):
+                return None
+            stand_ins |= dict.fromkeys(missing, 1)
+
+
+def borrowed_from(log: Log, plan: Plan) -> str | None:
+    """In a sentence, what a plan took from the log itself, and so cannot be checked against it."""
+    if _identified(log) in plan.notes:
+        return "The plan itself came from this log."
+    if log.total_steps == plan.run.total_steps and _length_from(log) in plan.notes:
+        return "The plan's length came from the log, so it is not checked."
+    return None
+
+
+# A plan's notes are where it says what it came from, and they are saved with it.
+
+
+def _identified(log: Log) -> str:
+    return f"Identified from {log.name}."
+
+
+def _length_from(log: Log) -> str:
+    return f"The run's {log.total_steps:,} steps are from {log.name}."

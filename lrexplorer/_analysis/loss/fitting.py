@@ -1,13 +1,14 @@
 """The law's constants from logged runs."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from ..._errors import ScheduleError, invalid
 from ..._formula.evaluate import Floats, valid_steps
 from ..._model.schedule import expr_of
+from ..least_squares import Problem, own_effect
 from .knots import cut, learning_rate, warmup_end
 from .law import History, Law
 
@@ -16,7 +17,8 @@ _SETTLED = 0.05  # of a run: before that the loss follows no power law, warm-up 
 _DECAYED = 0.8  # of the peak
 _STANDARD_ERRORS = 5  # by which A and B must exceed 0
 _EXPONENT = 0.5  # beta and gamma: a few runs cannot pin them down, and freeing them predicts no better
-_LOW, _START, _HIGH = np.array([[0.02, -12], [0.5, -3], [2, 3]])  # alpha, and the log of x_k after a step at the peak
+# The point that is searched for: alpha, and the log of x_k one step after a drop from the peak.
+_LOW, _START, _HIGH = np.array([0.02, -12.0]), np.array([0.5, -3.0]), np.array([2.0, 3.0])
 
 
 class Observed(NamedTuple):
@@ -30,16 +32,11 @@ class Observed(NamedTuple):
     dropped: int  # rows without a finite, positive loss
 
 
-def observed(run: Any) -> Observed:
+def observed(run: object) -> Observed:
     if not isinstance(run, list | tuple) or len(run) != 3:
         raise invalid("run", run, "it must be (schedule, steps, losses)")
     expr, steps = expr_of(learning_rate(run[0])), valid_steps(run[1]).astype(np.float64)
-    try:
-        losses = np.asarray(run[2], dtype=np.float64)
-    except (TypeError, ValueError, OverflowError):
-        raise invalid("losses", run[2], "they must be numbers") from None
-    if steps.ndim != 1 or losses.shape != steps.shape:
-        raise invalid("losses", run[2], f"they must be a flat list with one for each of the {steps.size:,} steps")
+    losses = _losses(run[2], steps)
     valid = (losses > 0) & (losses < 1e30)
     last = steps[valid].max(initial=0)
     whole = cut(expr, last)
@@ -51,11 +48,26 @@ def observed(run: Any) -> Observed:
         raise ScheduleError(
             f"It has a finite, positive loss at {count} steps after the warm-up: a fit needs {_FEWEST_ROWS}."
         )
-    # The median of neighbouring rows ignores spikes, and on a falling curve belongs to the median step.
-    groups = np.array_split(rows[np.argsort(steps[rows])], min(rows.size, _MOST_ROWS))
-    steps, losses = np.array([(np.median(steps[each]) // 1, np.median(losses[each])) for each in groups]).T
+    steps, losses = _medians(steps[rows], losses[rows])
     lowest = float(whole.last[whole.end >= start].min())
     return Observed(History(expr, whole, steps), losses, lowest, whole.peak, int(last) + 1, int((~valid).sum()))
+
+
+def _losses(given: object, steps: Floats) -> Floats:
+    try:
+        losses = np.asarray(given, dtype=np.float64)
+    except (TypeError, ValueError, OverflowError):
+        raise invalid("losses", given, "they must be numbers") from None
+    if steps.ndim != 1 or losses.shape != steps.shape:
+        raise invalid("losses", given, f"they must be a flat list with one for each of the {steps.size:,} steps")
+    return losses
+
+
+def _medians(steps: Floats, losses: Floats) -> tuple[Floats, Floats]:
+    """The median of neighbouring rows ignores spikes, and on a falling curve belongs to the median step."""
+    groups = np.array_split(np.argsort(steps), min(steps.size, _MOST_ROWS))
+    middle_steps = np.floor([np.median(steps[group]) for group in groups])
+    return middle_steps, np.array([np.median(losses[group]) for group in groups])
 
 
 def fitted(runs: Sequence[Observed]) -> Law:
@@ -71,43 +83,28 @@ def fitted(runs: Sequence[Observed]) -> Law:
 
     def solve(point: Floats) -> tuple[Law, Floats]:
         """The best law at this point, and its three terms as shares of the losses."""
-        alpha, C = point[0], np.exp(point[1]) * peak ** (_EXPONENT - 1)
+        alpha, log_x = point
+        C = np.exp(log_x) * peak ** (_EXPONENT - 1)
         reduction = np.concatenate([run.history.reduction(C, _EXPONENT, _EXPONENT) for run in runs])
-        columns = np.stack([np.ones(area.size), (area / area.min()) ** -alpha, -reduction / peak], 1) / losses[:, None]
+        progress = (area / area.min()) ** -alpha  # each column is scaled to about 1
+        columns = np.column_stack([np.ones(area.size), progress, -reduction / peak]) / losses[:, None]
         L0, A, B = linear = np.linalg.lstsq(columns, np.ones(area.size))[0]
         constants = (L0, A * area.min() ** alpha, alpha, B / peak, C, _EXPONENT, _EXPONENT)
         return Law(*map(float, constants)), columns * linear
 
-    law, terms = solve(_least_squares(lambda point: solve(point)[1].sum(axis=1) - 1))
+    def relative_errors(point: Floats) -> Floats:
+        errors: Floats = solve(point)[1].sum(axis=1) - 1
+        return errors
+
+    law, terms = solve(Problem(relative_errors, low=_LOW, high=_HIGH).solve(_START, rounds=100, least_gain=1e-8))
     noise = max((terms.sum(axis=1) - 1).std(), 1e-9)
     for index, factor, cause in ((1, law.A, "training"), (2, law.B, "a lower rate")):
-        others = np.delete(terms, index, axis=1)
-        unexplained = terms[:, index] - others @ np.linalg.lstsq(others, terms[:, index])[0]
-        if factor <= 0 or np.linalg.norm(unexplained) < _STANDARD_ERRORS * noise:
+        if factor <= 0 or own_effect(terms, index) < _STANDARD_ERRORS * noise:
             raise _undetermined(
                 f"beyond their noise, they do not show that {cause} lowers the loss. Use longer runs or "
                 "validation losses, and leave out runs that diverge or overfit"
             )
     return law
-
-
-def _least_squares(errors_at: Callable[[Floats], Floats]) -> Floats:
-    """Levenberg-Marquardt, from `_START` and inside the bounds."""
-    point: Floats = _START
-    errors, damping, units = errors_at(point), 1e-2, np.eye(point.size)
-    for _ in range(100):
-        slopes = np.stack([errors_at(point + 1e-6 * unit) - errors for unit in units], 1) / 1e-6
-        slopes *= point != np.where(errors @ slopes > 0, _LOW, _HIGH)  # what presses on a bound stays there
-        move = np.linalg.lstsq(slopes.T @ slopes * (1 + damping * units), -errors @ slopes)[0]
-        if np.abs(move).max() < 1e-5:
-            break
-        trial = np.clip(point + move, _LOW, _HIGH)
-        found = errors_at(trial)
-        if found @ found < errors @ errors:
-            point, errors, damping = trial, found, damping / 5
-        else:
-            damping *= 5
-    return point
 
 
 def _undetermined(why: str) -> ScheduleError:
