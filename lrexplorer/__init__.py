@@ -26,6 +26,7 @@ if _typing.TYPE_CHECKING:
     from ._analysis.logs.verdict import verdict as verdict
     from ._analysis.loss.bound import transfer_peak as transfer_peak
     from ._analysis.loss.model import LossModel as LossModel
+    from ._analysis.watch import watch as watch
     from ._code import to_code as to_code
     from ._explorer import explore as explore
     from ._files.configs import load as load
@@ -43,6 +44,7 @@ _LAZY = {
     "verdict": "_analysis.logs.verdict",
     "Verdict": "_analysis.logs.verdict",
     "Match": "_analysis.logs.identify",
+    "watch": "_analysis.watch",
     "to_code": "_code",
     "explore": "_explorer",
     "identify": "_analysis.logs.identify",

@@ -3,7 +3,6 @@
 import itertools
 import json
 import os
-import socket
 import subprocess
 import sys
 
@@ -11,6 +10,7 @@ import numpy as np
 import pytest
 import torch
 from support import assert_same_curve, execute
+from two_processes import fresh_accelerate, run_in_two_processes  # noqa: F401
 
 import lrexplorer as lrx
 from lrexplorer._code.wiring import WIRINGS
@@ -27,6 +27,7 @@ RUNS = {
     "accumulated, drop_last": EPOCHS.replace(drop_last=True),
 }
 NAMES = ("first", "second")
+pytestmark = pytest.mark.usefixtures("fresh_accelerate")
 every_wiring = pytest.mark.parametrize("key", WIRINGS)
 
 
@@ -69,15 +70,6 @@ def updates(code, key, run, folder, samples=23, resume_from=None, saving=False):
         options = {"save_to": folder / "saved"} if saving else {}
     pasted["train"](model, optimizer, loader, lambda model, batch: model(**batch)["loss"], resume_from, **options)
     return seen
-
-
-@pytest.fixture(autouse=True)
-def fresh_accelerate():
-    from accelerate.state import AcceleratorState, GradientState
-
-    yield
-    AcceleratorState._reset_state(reset_partial_state=True)
-    GradientState._reset_state()
 
 
 @every_wiring
@@ -210,23 +202,7 @@ def test_accelerate_in_two_processes(tmp_path):
     runs = [EPOCHS.replace(devices=2, accumulation=2, dataset_size=27, drop_last=drop) for drop in (False, True)]
     plans = [lrx.Plan(run, lr=COSINE) for run in runs]
     (tmp_path / "jobs.json").write_text(json.dumps([[wired(p, "accelerate"), p.run.to_dict()] for p in plans]))
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
-    cluster = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port), "WORLD_SIZE": "2", "ACCELERATE_USE_CPU": "true"}
-    cluster |= {"GLOO_SOCKET_IFNAME": socket.if_indextoname(1), "PYTHONPATH": os.pathsep.join(sys.path)}
-    cluster |= {"LOCAL_WORLD_SIZE": "2", "OMP_NUM_THREADS": "1"}
-    workers = [
-        subprocess.Popen([sys.executable, __file__], cwd=tmp_path, env=os.environ | cluster | ranks)
-        for ranks in ({"RANK": rank, "LOCAL_RANK": rank} for rank in "01")
-    ]
-    try:
-        assert [worker.wait(timeout=300) for worker in workers] == [0, 0]
-    finally:
-        for worker in workers:
-            worker.kill()
-    for rank in "01":
-        results = json.loads((tmp_path / f"{rank}.json").read_text())
+    for results in run_in_two_processes(__file__, tmp_path):
         for plan, seen, total, samples in zip(plans, results, (12, 9), (42, 36), strict=True):
             assert_same_curve([update["lr"][0] for update in seen], plan.schedule(np.arange(total)), 1e-9)
             assert seen[-1]["samples"] == samples  # half of the data
