@@ -67,9 +67,10 @@ def is_notebook(text: str) -> bool:
     return bool(_NOTEBOOK_KEY.search(text, 0, _LOOKED_AT)) and '"cell_type"' in text
 
 
-def is_script(text: str) -> bool:
-    head = text[:_LOOKED_AT]
-    return head.startswith("#!") or bool(_COMMAND_LINE.search(head) or _PYTHON_LINE.search(head))
+def is_code(name: str, text: str) -> bool:
+    """Whether it is surely a script or a notebook, without parsing it."""
+    is_named_so = BY_SUFFIX.get(suffix_of(name)) in (SHELL, PYTHON, NOTEBOOK)
+    return is_named_so or text.startswith(("#!", "import ", "from ", "def ")) or is_notebook(text)
 
 
 def _by_lines(source: Source, opening: str) -> Syntax:

@@ -46,6 +46,21 @@ def document_of(value: object) -> Document:
     return Document(name, "".join(chunks))
 
 
+def document_of_rows(rows: Sequence[Mapping[object, object]]) -> Document:
+    """A log's rows, such as the Trainer's `state.log_history`."""
+    lines = (json.dumps({str(key): _cell(value) for key, value in row.items()}) for row in rows)
+    return Document("the rows", "[" + ",\n".join(lines) + "]")
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str | None):
+        return value
+    try:
+        return float(value)  # type: ignore[arg-type]  # a tensor is a number too
+    except (TypeError, ValueError, OverflowError, RuntimeError):
+        return None
+
+
 def _plain(value: object, budget: Budget, depth: int) -> object:
     budget.spend(depth)
     if isinstance(value, enum.Enum):
