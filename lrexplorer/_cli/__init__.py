@@ -14,7 +14,8 @@ from . import launch, reports
 
 _OTHER_COMMANDS = """other commands (each has its own --help):
   lrexplorer code FILE...    print code for the schedule of a config, a saved plan or a log
-  lrexplorer check FILE...   print its facts and findings; exit with 1 if there is a finding"""
+  lrexplorer check FILE...   print its facts and findings; exit with 1 if there is a finding
+  lrexplorer plot FILE...    draw plans and logs as a picture: .svg, .png, .pdf or .html"""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -55,6 +56,24 @@ def _report_parser(command: str) -> _Parser:
     return parser
 
 
+def _plot_parser() -> _Parser:
+    description = "Draw plans and logs over each other. Each config or saved plan is a curve; a log's rows are dots."
+    parser = _Parser("lrexplorer plot", description=description, allow_abbrev=False)
+    parser.add_argument("files", nargs="+", metavar="FILE", help="configs, saved plans and logs")
+    parser.add_argument("-o", "--output", required=True, help="the picture to write: .svg, .png, .pdf or .html")
+    parser.add_argument("--log", action="append", default=[], help="a log, as for check; it may be a FILE too")
+    setting = "a value that beats every plan's own, or that it lacks, such as dataset_size=50k"
+    parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help=setting)
+    parser.add_argument("--together", action="store_true", help="read all the configs as one plan, as check does")
+    parser.add_argument("--label", action="append", default=[], help="a name for the legend: each plan, then each log")
+    parser.add_argument("--title", default="", help="a line above the picture")
+    parser.add_argument("--axis", choices=["steps", "epochs", "tokens", "%"], help="the unit of the x-axis")
+    parser.add_argument("--log-y", action="store_true", help="draw the rate on a logarithmic axis")
+    parser.add_argument("--width", type=int, metavar="PIXELS", help="720, unless given")
+    parser.add_argument("--height", type=int, metavar="PIXELS", help="what the panels need, unless given")
+    return parser
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     try:
@@ -63,6 +82,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 _report_parser(arguments[0]).parse_intermixed_args(arguments[1:])
             )
             return status
+        if arguments[:1] == ["plot"]:
+            from .plot import plot  # only now: it loads the explorer
+
+            return plot(_plot_parser().parse_intermixed_args(arguments[1:]))
         parser = _explorer_parser()
         options, for_jupyter = parser.parse_known_intermixed_args(arguments)
         for stray in (argument for argument in for_jupyter if "=" not in argument and argument != "--allow-root"):

@@ -20,13 +20,18 @@ from .._model.plan import Plan, resolved_curves
 from .._model.schedule import curve_of
 
 
-def _plan(options: Namespace, log: Log | None = None, *, from_log: bool = False) -> Plan:
+def overrides_of(options: Namespace) -> dict[str, object]:
     overrides = {}
     for setting in options.set:
         name, equals, text = setting.partition("=")
         if not equals:
             raise invalid("--set", setting, "write it as NAME=VALUE")
         overrides[name.strip()] = typed_value(text)
+    return overrides
+
+
+def _plan(options: Namespace, log: Log | None = None, *, from_log: bool = False) -> Plan:
+    overrides = overrides_of(options)
     documents = [read(file) for file in options.files]
     for document in filter(looks_like_log, documents):
         if not from_log or len(documents) > 1 or overrides:

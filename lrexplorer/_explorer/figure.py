@@ -24,7 +24,7 @@ from .view import View
 COLOURS = ("#0f83c6", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#b5a900", "#8c8c8c", "#9467e0")
 _SHADES = {"warmup": "230,159,0", "warmdown": "230,159,0", "decay": "15,131,198", "after": "128,128,128"}
 _MOST_PHASES = 24
-_AXIS_TITLES = {"steps": "step", "epochs": "epoch", "tokens": "tokens", "%": "% of the run"}
+AXIS_TITLES = {"steps": "step", "epochs": "epoch", "tokens": "tokens", "%": "% of the run"}
 _PAST_THE_END = 1.06
 _MAIN, _OTHER, _GAP, _PLOT_WIDTH = 232, 84, 18, 480  # pixels
 _MARGIN = {"l": 68, "r": 14, "t": 26, "b": 42}
@@ -255,7 +255,7 @@ class Figure:
             "shapes": self._shapes(),
             "xaxis": _GRID
             | {
-                "title": {"text": _AXIS_TITLES[view.axis], "standoff": 4, "font": {"size": 12}},
+                "title": {"text": AXIS_TITLES[view.axis], "standoff": 4, "font": {"size": 12}},
                 "range": list(self.window),
                 "anchor": f"y{others + 1}" if others else "y",
                 "hoverformat": ",d" if view.axis == "steps" else ",.6~r",

@@ -1,0 +1,171 @@
+"""`lrexplorer plot`: files in, a picture out."""
+
+import dataclasses
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from .._analysis.logs.plans import load_with_log
+from .._analysis.logs.verdict import verdict
+from .._errors import ScheduleError, invalid
+from .._explorer.picture import Logged, Planned, Plotly, Style, picture
+from .._explorer.view import View
+from .._files.configs import parse
+from .._files.document import Document, read
+from .._files.logs import Log, looks_like_log, parse_log
+from .._model import storage
+from .reports import overrides_of
+
+_FORMATS = (".svg", ".png", ".pdf", ".html")
+_SIZES = range(200, 4_001)  # pixels
+_PNG_SCALE = 3  # about 300 dots an inch
+_MOST_FILES = 12
+
+
+def plot(options: Namespace) -> int:
+    output = _output(options.output)
+    documents = _named([*options.files, *options.log])
+    logs = [parse_log(document) for document in documents if looks_like_log(document)]
+    configs = [document for document in documents if not looks_like_log(document)]
+    overrides = overrides_of(options)
+    if overrides and not configs:
+        raise ScheduleError("--set changes a config or a saved plan, and these files are all logs.")
+    runs = [configs] if options.together and configs else [[config] for config in configs]
+    plans = _plans(runs, logs, overrides)
+    plans, logs = _labelled(plans, logs, options.label)
+    style = Style(
+        axis=_axis(options.axis, plans, logs),
+        log_y=options.log_y,
+        title=options.title,
+        width=_size("--width", options.width) or Style.width,
+        height=_size("--height", options.height),
+    )
+    figure = picture(plans, [_placed(log, plans) for log in logs], style)
+    content = _rendered(figure, output.suffix.lower())
+    try:
+        output.write_bytes(content)
+    except OSError as error:
+        raise ScheduleError(f"Cannot write {output}: {error.strerror}.") from None
+    return 0
+
+
+def _output(path: str) -> Path:
+    output = Path(os.path.expanduser(path))
+    if output.suffix.lower() not in _FORMATS:
+        raise invalid("--output", path, f"it must end in {', '.join(_FORMATS[:-1])} or {_FORMATS[-1]}")
+    return output
+
+
+def _size(flag: str, pixels: int | None) -> int | None:
+    if pixels is not None and pixels not in _SIZES:
+        raise invalid(flag, pixels, f"it must be from {_SIZES[0]} to {_SIZES[-1]:,} pixels")
+    return pixels
+
+
+def _named(paths: Sequence[str]) -> list[Document]:
+    """The files. Those of one name are told apart by their paths."""
+    if len(paths) > _MOST_FILES:
+        raise ScheduleError(f"A picture takes up to {_MOST_FILES} files, and these are {len(paths):,}.")
+    documents = [read(path) for path in paths]
+    names = [document.name for document in documents]
+    return [
+        document._replace(name=path) if names.count(document.name) > 1 else document
+        for path, document in zip(paths, documents, strict=True)
+    ]
+
+
+def _plans(runs: Sequence[Sequence[Document]], logs: Sequence[Log], overrides: Mapping[str, object]) -> list[Planned]:
+    """Each of `runs` is the files of one plan."""
+    # A log may tell a config how long its run is, if there is no doubt which belongs to which.
+    own_log = logs[0] if len(logs) == len(runs) == 1 else None
+    plans = []
+    for documents in runs:
+        try:
+            plan = load_with_log(documents, own_log, None, overrides)
+        except ScheduleError as error:
+            if len(runs) == 1:
+                raise
+            hint = "Each file is drawn as a plan of its own; --together reads them as one."
+            raise ScheduleError(f"{error} {hint}", missing=error.missing) from None
+        label = " + ".join(document.name for document in documents)
+        for note in plan.notes:
+            print(f"note: {label}: {note}", file=sys.stderr)
+        plans += _with_pinned(Planned(label, plan), documents[0])
+    return plans
+
+
+def _with_pinned(planned: Planned, document: Document) -> list[Planned]:
+    """A comparison that was saved in the explorer is drawn whole, under the names that it had there."""
+    data = parse(document)
+    if not storage.is_saved(data):
+        return [planned]
+    view = View.from_saved(data).with_plan(planned.plan)
+    if len(view.entries) == 1:
+        return [Planned(view.entries[0].name or planned.label, planned.plan)]
+    return [Planned(view.label(index), entry.plan) for index, entry in enumerate(view.entries)]
+
+
+def _labelled(plans: list[Planned], logs: list[Log], labels: Sequence[str]) -> tuple[list[Planned], list[Log]]:
+    if not labels:
+        return plans, logs
+    if len(labels) != len(plans) + len(logs):
+        drawn = ", ".join([*(each.label for each in plans), *(log.name for log in logs)])
+        raise ScheduleError(f"Give one --label for each of these, in this order: {drawn}.")
+    if not all(label.strip() for label in labels):
+        raise ScheduleError("A --label cannot be empty.")
+    return (
+        [Planned(label, each.plan) for label, each in zip(labels, plans, strict=False)],
+        [dataclasses.replace(log, name=label) for label, log in zip(labels[len(plans) :], logs, strict=True)],
+    )
+
+
+def _axis(asked: str | None, plans: Sequence[Planned], logs: Sequence[Log]) -> str:
+    if plans:
+        return asked or "steps"
+    counted = {f"{log.unit}s" for log in logs}
+    if len(counted) > 1:
+        raise ScheduleError("Some of these logs count steps and some epochs: add the config that relates the two.")
+    (own,) = counted
+    if asked not in (None, own):
+        raise invalid("--axis", asked, f"without a config, a log can be drawn only in its own {own}")
+    return own
+
+
+def _placed(log: Log, plans: Sequence[Planned]) -> Logged:
+    """The log on the clock of the first plan that it matches, or else of the first plan. Prints that verdict."""
+    if not plans:
+        return Logged(log.name, log.steps.astype(np.float64), log.lr, None)
+    judged = [(each, verdict(each.plan, log)) for each in plans]
+    planned, said = next((pair for pair in judged if pair[1].matches), judged[0])
+    print(f"{log.name}, against {planned.label}: {said.message}")
+    return Logged(log.name, said.steps.astype(np.float64), log.lr, planned.plan.run)
+
+
+def _rendered(figure: Plotly, suffix: str) -> bytes:
+    if suffix == ".html":
+        import plotly.io
+
+        page: str = plotly.io.to_html(figure, config={"displaylogo": False}, validate=False, div_id="schedule")
+        return page.encode()
+    try:
+        import kaleido
+        from kaleido.errors import BrowserClosedError, BrowserFailedError, ChromeNotFoundError
+    except ImportError:
+        raise ScheduleError(
+            f"A {suffix} picture needs Kaleido 1: pip install 'lrexplorer[pictures]'. A .html one needs nothing more."
+        ) from None
+    layout, scale = figure["layout"], _PNG_SCALE if suffix == ".png" else 1
+    settings = {"format": suffix[1:], "width": layout["width"], "height": layout["height"], "scale": scale}
+    try:
+        # Not through plotly.io.to_image, which cannot keep Kaleido from fetching MathJax.
+        image: bytes = kaleido.calc_fig_sync(figure, opts=settings, kopts={"mathjax": False})
+    except (ChromeNotFoundError, BrowserFailedError, BrowserClosedError):
+        raise ScheduleError(
+            f"A {suffix} picture is drawn by Chrome or Chromium, and none would start. Install one, or run "
+            "kaleido_get_chrome. A .html picture needs neither."
+        ) from None
+    return image
