@@ -84,7 +84,7 @@ def _by_lines(source: Source, opening: str) -> Syntax:
         return TOML
     if _SHELL_ASSIGNMENTS.fullmatch(head):
         return SHELL
-    looks_like_python = is_assignment or _PYTHON_LINE.search(head) or opening.startswith("{")
+    looks_like_python = is_assignment or _PYTHON_LINE.search(head) or re.match(r"""\{\s*['"]""", opening)
     if notebook.has_magics(source) or (looks_like_python and _succeeds(syntax_tree, python.completed(source))):
         return PYTHON
     if _COMMAND_LINE.search(head):

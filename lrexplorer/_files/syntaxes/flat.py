@@ -22,6 +22,7 @@ class Entry(NamedTuple):
     leaf: Leaf
     item: Item
     conditional: bool
+    tree: Tree
 
 
 @dataclass
@@ -34,20 +35,23 @@ class Flat:
     block_items: dict[str, Item]
 
 
-def flattened(tree: Tree, file: str, budget: Budget) -> Flat:
-    walk = _Walk(file, budget)
-    walk.block((), _without_wandb_wrappers(tree.root), False)
-    winners = {entry.key: entry for entry in walk.entries}
-    entries = [entry._replace(leaf=_followed(entry, winners)) for entry in walk.entries]
+def flattened(trees: list[Tree], file: str) -> list[Flat]:
+    budget = Budget(file)
+    walks = [_Walk(tree, file, budget) for tree in trees]
     readers: dict[Span, list[Entry]] = defaultdict(list)
-    for entry in entries:
+    for entry in (entry for walk in walks for entry in walk.entries):
         for span in entry.leaf.spans:
             if len(readers[span]) < MAX_FEEDS:
                 readers[span].append(entry)
+    return [_flat(walk, readers) for walk in walks]
+
+
+def _flat(walk: "_Walk", readers: dict[Span, list[Entry]]) -> Flat:
+    tree, file, entries = walk.tree, walk.file, walk.entries
     settings = tuple(_setting(entry, file, readers) for entry in entries)
     devices = None
     if tree.devices and isinstance(tree.devices.node, Leaf):
-        devices = _setting(Entry(tree.devices.path, "", tree.devices.node, tree.devices, False), file, {})
+        devices = _setting(Entry(tree.devices.path, "", tree.devices.node, tree.devices, False, tree), file, {})
     functions = _functions(tree, entries, settings, file)
     section = Section(settings, tree.title, tree.program, tree.words, devices, functions)
     return Flat(section, {entry.key: entry for entry in entries}, walk.blocks, walk.block_items)
@@ -85,14 +89,18 @@ def _wandb_value(node: Node) -> Node | None:
 
 
 class _Walk:
-    def __init__(self, file: str, budget: Budget) -> None:
+    def __init__(self, tree: Tree, file: str, budget: Budget) -> None:
+        self.tree = tree
         self.file = file
         self.budget = budget
         self.entries: list[Entry] = []
         self.blocks: dict[str, Block] = {}
         self.block_items: dict[str, Item] = {}
+        self._block((), _without_wandb_wrappers(tree.root), False)
+        winners = {entry.key: entry for entry in self.entries}
+        self.entries = [entry._replace(leaf=_followed(entry, winners)) for entry in self.entries]
 
-    def block(self, path: tuple[str, ...], block: Block, conditional: bool) -> None:
+    def _block(self, path: tuple[str, ...], block: Block, conditional: bool) -> None:
         self.blocks[normal_key(*path)] = block
         for item in block.items:
             self._item((*path, *item.path), item, conditional or item.conditional)
@@ -105,10 +113,10 @@ class _Walk:
             raise ScheduleError(f"{self.file} has a key of more than {MAX_KEY_LENGTH} characters.")
         if isinstance(node, Block):
             self.block_items[key] = item
-            self.block(path, node, conditional)
+            self._block(path, node, conditional)
         if leaf is not None:
             shortened = (*path[:-1], path[-1][:MAX_KEY_LENGTH])
-            self.entries.append(Entry(shortened, key, leaf, item, conditional))
+            self.entries.append(Entry(shortened, key, leaf, item, conditional, self.tree))
         elif isinstance(node, Listing):
             for index, each in enumerate(node.nodes):
                 self._item((*path, str(index)), Item((), each, node.line, item.origin), conditional)
@@ -167,15 +175,19 @@ def _setting(entry: Entry, file: str, readers: dict[Span, list[Entry]]) -> Setti
     leaf = entry.leaf
     span = leaf.literal.span if leaf.literal else None
     others = readers.get(span, ()) if span else ()
-    feeds = dict.fromkeys(other.key for other in others if not _is_same_setting(entry, other))
+    feeds = dict.fromkeys(_name(other, entry) for other in others if not _is_same_setting(entry, other))
     conditional = entry.conditional or leaf.conditional
     item = entry.item
     return Setting(entry.path, leaf.value, file, item.line, span, item.origin, leaf.computed, tuple(feeds), conditional)
 
 
+def _name(other: Entry, seen_from: Entry) -> str:
+    return other.key if other.tree is seen_from.tree else f"{other.key} of {other.tree.title}"
+
+
 def _is_same_setting(entry: Entry, other: Entry) -> bool:
     """Whether `other`, which reads the same literal, is only a name on the value's way."""
-    if other.key == entry.key or POSITIONAL in other.path:
+    if _name(other, entry) == entry.key or POSITIONAL in other.path:
         return True
     if other.leaf.literal is None:
         return False
@@ -183,4 +195,4 @@ def _is_same_setting(entry: Entry, other: Entry) -> bool:
         return True
     names = {each.key.rpartition(".")[2].replace("learning_rate", "lr") for each in (entry, other)}
     is_handed_on = "." not in entry.key or "." not in other.key or entry.item.origin is not Origin.KEY
-    return len(names) == 1 and is_handed_on
+    return len(names) == 1 and is_handed_on and other.tree is entry.tree

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 
 from ..._errors import ScheduleError
 from . import python, shell, yaml_text
@@ -15,6 +16,7 @@ from .tree import Budget, Tree, refuse_long_script
 _ESCAPE = re.compile(r"\\ud[89ab]..\\ud[c-f]..|\\u....|\\r\\n|\\.", re.IGNORECASE)
 _MAGIC = re.compile(r"^([ \t]*)(\w+ = )?([!%])(?![=\s])((?:.*\\[ \t]*\n)*+.*)", re.MULTILINE)
 _CELL_MAGIC = re.compile(r"\s*%%(\w+)(.*)\n?")
+_BLANKS = re.compile(r"\s+")
 _PYTHON_CELLS = {"time", "timeit", "capture", "prun"}
 
 
@@ -50,7 +52,8 @@ def read_cells(whole: Source, cells: list[Source]) -> list[Tree]:
                 code += statements
             except ScheduleError as error:
                 remarks.append(f"A cell is left out. {error}")
-    encode = cells[0].encode if cells else whole.encode
+    # Where cells are stored in both ways, the shorter spelling of a line ending suits all.
+    encode = min((cell.encode for cell in cells), key=lambda each: len(each("\n")), default=whole.encode)
     main, variables = python.read_with_variables(Source(whole.file, code, encode))
     try:
         trees += [tree for tree in shell.read(Source(whole.file, commands, encode), variables) if tree.program]
@@ -112,20 +115,24 @@ def _code_cell(source: Source, cursor: Cursor, budget: Budget) -> Source | None:
         return None
     is_code = False
     fragments: list[Fragment] = []
+    line_break = ""
     for key in _keys(cursor):
         if key == "source" and cursor.peek() == "[":
             cursor.enter()
+            indent = _BLANKS.match(source.text, cursor.position)
+            line_break = source.encode(f'",{indent[0] if indent else " "}"')
             while cursor.has_more():
                 fragments += _string(source, cursor, budget)
         elif key == "source":
             fragments += _string(source, cursor, budget)
         else:
             is_code |= (key, cursor.take()) == ("cell_type", "code")
-    return Source(source.file, fragments, _escaped) if is_code and fragments else None
+    return Source(source.file, fragments, partial(_escaped, line_break)) if is_code and fragments else None
 
 
-def _escaped(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)[1:-1]
+def _escaped(line_break: str, text: str) -> str:
+    """Most notebooks keep each line as a string of its own: `line_break` ends one and starts the next."""
+    return f"\\n{line_break}".join(json.dumps(line, ensure_ascii=False)[1:-1] for line in text.split("\n"))
 
 
 def _string(source: Source, cursor: Cursor, budget: Budget) -> list[Fragment]:

@@ -10,7 +10,7 @@ from ..settings import Parsed
 from .detection import is_notebook, syntax_of
 from .flat import Flat, flattened
 from .source import source_of
-from .tree import Budget, too_deep
+from .tree import too_deep
 
 MAX_NOTEBOOK_BYTES = 50 * 2**20  # with its outputs
 
@@ -30,8 +30,7 @@ def read(document: Document) -> Reading:
     try:
         syntax = syntax_of(source)
         trees = syntax.read(source)
-        budget = Budget(name)
-        flats = [flattened(tree, name, budget) for tree in trees]
+        flats = flattened(trees, name)
     except RecursionError:
         raise too_deep(name) from None
     sections = tuple(flat.section for flat in flats)

@@ -99,7 +99,7 @@ class Script(Calls):
             case ast.AugAssign():
                 self._augment(node, scope)
             case ast.Expr():
-                self.meaning(node.value, scope)
+                self._expression(node.value, scope)
             case ast.Return():
                 if node.value:
                     self.ledger.bind(scope, "return", self.meaning(node.value, scope))
@@ -130,6 +130,12 @@ class Script(Calls):
                 for alias in node.names:
                     scope.names[alias.asname or alias.name] = Imported(f"{node.module or ''}.{alias.name}".lstrip("."))
         return False
+
+    def _expression(self, node: ast.expr, scope: Scope) -> None:
+        """A text that is only a dict or a `Namespace(...)`, as `print` gives it, is that block."""
+        meaning = self.meaning(node, scope)
+        if isinstance(meaning, Block) and meaning not in self.ledger.calls and len(self.code.module.body) == 1:
+            self.ledger.module.block.items += meaning.items
 
     def _assign(self, target: ast.expr, meaning: Meaning, scope: Scope) -> None:
         line = self.code.line(target)

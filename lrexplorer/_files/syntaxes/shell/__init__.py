@@ -68,7 +68,8 @@ def _tree(command: Command, source: Source) -> Tree | None:
     block, positional = arguments_of(launch.arguments, source)
     if _UTILITIES.fullmatch(launch.program):
         return None
-    has_flags = any(len(item.path[0]) > 1 for item in block.items)
+    has_flags = any(len(item.path[0]) > 1 for item in block.items)  # `tail -n 5` is no training
+    has_flags |= any(text_of(word).startswith("--") for word in launch.arguments)
     used = {span for item in block.items for span in _spans(item.node)}
     keys = {normal_key(*item.path) for item in block.items}
     environment = [

@@ -52,11 +52,13 @@ class Variables:
             return (self._output(part),)
         splits = not part.is_quoted
         pieces = self._parameter(part)
+        if part.is_quoted and not pieces and "@" not in part.written:
+            return (piece_of(computed("", part.written)),)
         return tuple(each if each is BREAK else each._replace(splits=splits, is_direct=False) for each in pieces)
 
     def _parameter(self, parameter: Parameter) -> Pieces:
         value = self.values.get(parameter.name)
-        if value is not None and parameter.subscript not in ("@", "*"):
+        if value is not None and not {parameter.name, parameter.subscript} & {"@", "*"}:
             value = self._element(value, parameter)
         is_set = value is not None and not (parameter.operator.startswith(":") and not text_of(value))
         operation = parameter.operator.lstrip(":")
@@ -136,8 +138,8 @@ class Variables:
     def _either(self, name: str, outcomes: list[Pieces | None]) -> Pieces:
         """What all outcomes begin with is certain. Flags that one adds are conditional, and other values unknown."""
         values = [outcome for outcome in outcomes if outcome is not None]
-        shared = takewhile(lambda column: all(each is column[0] for each in column), zip(*values, strict=False))
-        start = len(list(shared))
+        columns = zip(*values, strict=False)
+        start = len(list(takewhile(lambda column: len({(each.text, each.start) for each in column}) == 1, columns)))
         rests = {text_of(value[start:]).strip(): value[start:] for value in values}
         rests.pop("", None)
         if len(rests) > 1 and not all(text.startswith("--") for text in rests):
