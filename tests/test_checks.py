@@ -5,9 +5,7 @@ import pytest
 from support import example
 
 import lrexplorer as lrx
-from lrexplorer._analysis.checks import KINDS, _Inspection
-from lrexplorer._formula.expr import STEP
-from lrexplorer._formula.shapes import labelled
+from lrexplorer._analysis.checks import KINDS, READING_KINDS
 
 COSINE = lrx.warmup_cosine(peak=1e-3, total_steps=1_000, warmup_steps=100, final=1e-5)
 SWINGING = lrx.yolo.lambda_cosine(min_lr_ratio=0.1, epochs=10, iters_per_epoch=100)
@@ -16,6 +14,14 @@ RISING_DECAY = lrx.mmpretrain.cosine_annealing_weight_decay(
 )
 UP = lrx.ramp(start=0, end=1e-3, total_steps=100)
 DOWN = lrx.ramp(start=1e-3, end=0, total_steps=900)
+ROUND_TRIP = lrx.torch.CosineAnnealingLR(base_lr=1e-3, T_max=500)
+DROPS = lrx.multi_step(peak=0.1, milestones=[300, 600])
+TIMM = lrx.timm.CosineLRScheduler(base_lr=1e-3, t_initial=95, warmup_t=5, warmup_prefix=True, steps_per_tick=10)
+
+
+def sampled(schedule, total):
+    """Its values at every step, with nothing to say what they are for."""
+    return lrx.points(steps=np.arange(total + 1), values=schedule(np.arange(total + 1).clip(max=total - 1)))
 
 
 def found(subject, total=None):
@@ -31,7 +37,7 @@ FAULTS = [
     ("ends_early", 1_000, COSINE, 4_000),
     ("ends_early", 1_000, COSINE, 10**9),
     ("ends_early", 1_000, COSINE.lasting(4_000), 4_000),
-    ("ends_early", 1_000, COSINE.hold(10), 4_000),
+    ("ends_early", 1_000, COSINE.replace(warmup_steps=0).hold(10), 4_000),
     ("ends_early", 1_000, lrx.sequence(UP, DOWN), 1_200),
     ("ends_early", 450, DOWN.clamp(low=5e-4), 900),
     ("ends_early", 10**8, COSINE.replace(total_steps=10**8, final=0), 10**9),
@@ -43,11 +49,54 @@ FAULTS = [
     ("jump", 100, lrx.sequence(UP, DOWN.replace(start=5e-4)), 1_000),
     ("jump", 100, lrx.sequence(UP, DOWN.replace(start=2e-3)), 1_000),
     ("jump", 100, lrx.constant(peak=1, warmup_steps=100).resume_with(100, DOWN.replace(start=2.0)), 900),
-    ("jump", 120, lrx.sequence(UP, DOWN.replace(start=5e-4)).hold(30), 1_000),
+    ("jump", 120, lrx.sequence(UP.replace(start=1e-5), DOWN.replace(start=5e-4)).hold(30), 1_000),
     ("jump", 800, COSINE.resume_with(800, COSINE.replace(total_steps=2_000)), 2_000),
     ("jump", 800, COSINE.continue_from(800, DOWN), 1_700),
     ("falling_warmup", 0, lrx.caffe2.linear_warmup(base_lr=0.1, start_multiplier=3, num_iter=100), 1_000),
     ("falling_warmup", 0, lrx.one_cycle(peak=1e-3, start=0.1, warmup_steps=300, total_steps=1_000), 1_000),
+    ("jump", 100, lrx.sequence(UP, DOWN.replace(start=1.01e-3)), 1_000),  # by 1% of the peak
+    ("ends_early", 900, COSINE.replace(total_steps=900), 1_000),
+    ("ends_early", 970, COSINE.replace(total_steps=970), 1_000),
+    ("ends_early", 989, COSINE.replace(total_steps=989), 1_000),
+    ("ends_early", 500, TIMM.replace(t_initial=45, warmup_lr_init=1e-5), 1_000),
+    ("ends_early", 1_000, lrx.points(steps=[0, 100, 1_000], values=[0, 1e-3, 0]), 10_000),
+    ("ends_early", 970, sampled(COSINE.replace(total_steps=970), 1_000), 1_000),
+    ("ends_early", 900, sampled(DOWN.hold(50), 1_000), 1_000),
+    ("rebound", 500, sampled(ROUND_TRIP, 1_000), 1_000),
+    ("rebound", 500, sampled(ROUND_TRIP, 600), 600),
+    ("rebound", 500, sampled(ROUND_TRIP, 3_300), 3_300),
+    ("jump", 100, sampled(lrx.sequence(UP, DOWN.replace(start=5e-4)), 1_000), 1_000),
+    ("jump", 100, sampled(lrx.sequence(UP, DOWN.replace(start=2e-3)), 1_000), 1_000),
+    ("jump", 100, sampled(lrx.published.bert(peak=1e-4, total_steps=5_000, warmup_steps=100), 5_000), 5_000),
+    ("unfinished", 499, sampled(COSINE, 1_000), 500),
+    ("dies_early", 120, lrx.torch.StepLR(base_lr=0.1, step_size=30), 450_000),
+    ("dies_early", 66, lrx.torch.ExponentialLR(base_lr=0.1, gamma=0.9), 100_000),
+    ("dies_early", 66, sampled(lrx.torch.ExponentialLR(base_lr=0.1, gamma=0.9), 9_000), 9_000),
+    ("dies_early", 60, lrx.torch.MultiStepLR(base_lr=0.1, milestones=[30, 60]), 450_000),
+    ("unreached", 499, DROPS, 500),
+    ("unreached", 19, lrx.torch.StepLR(base_lr=0.1, step_size=30), 20),
+    (
+        "unreached",
+        999,
+        lrx.sequence(lrx.constant(peak=1, total_steps=1_000), lrx.constant(peak=0.1).lasting(50)),
+        1_000,
+    ),
+    ("single_cycle", 999, lrx.transformers.cosine_with_restarts(base_lr=1, num_training_steps=1_000), 1_000),
+    ("single_cycle", 999, lrx.torch.CosineAnnealingWarmRestarts(base_lr=1, T_0=1_000, T_mult=2), 1_000),
+    ("single_cycle", 999, lrx.cosine_restarts(peak=1, period=5_000), 1_000),
+    ("single_cycle", 999, lrx.torch.CyclicLR(base_lr=0.1, max_lr=1), 1_000),
+    ("zero_start", 0, TIMM, 1_000),
+    ("zero_start", 0, COSINE.hold(50), 1_000),
+    ("zero_start", 0, sampled(TIMM, 1_000), 1_000),
+    ("rising_decay", 100, COSINE.replace(peak=2e-5, final=3e-5), 1_000),
+    ("rising_decay", 999, sampled(COSINE.replace(peak=2e-5, final=3e-5), 1_000), 1_000),
+    ("rising_decay", 600, DROPS.replace(gamma=2), 1_000),
+    ("long_warmup", 0, COSINE.replace(warmup_steps=800), 1_000),
+    ("long_warmup", 0, lrx.points(steps=[0, 800, 1_000], values=[0, 1e-3, 0]), 1_000),
+    ("zero_rate", 0, lrx.constant(peak=0), 1_000),
+    ("zero_rate", 0, 0 * COSINE, 1_000),
+    ("implausible", 1, COSINE.replace(peak=2e4), 1_000),
+    ("implausible", 73, lrx.torch.ExponentialLR(base_lr=0.1, gamma=1.1), 1_040),
 ]
 
 
@@ -55,17 +104,18 @@ FAULTS = [
 def test_each_fault_is_one_finding_at_its_step(kind, step, schedule, total):
     assert found(schedule, total) == [(kind, step)]
     message = lrx.check(schedule, lrx.Run(total))[0].message
-    assert f"{total if kind == 'unfinished' else step:,}" in message
+    assert f"{step:,}" in message or f"{total:,}" in message or kind == "zero_start"
     assert message.count(". ") >= 1 and message.endswith(".")  # what happens, then the fix
 
 
 def test_a_negative_value_is_invalid_from_its_first_step():
-    (finding,) = _Inspection(labelled("line", 1 - STEP / 123_456), 10**6).findings()
-    assert finding[:2] == ("invalid", 123_457)
+    overshooting = lrx.torchtitan.warmup_stable_decay(lr=1, total_steps=123_455, warmup_steps=0, decay_steps=1_000)
+    [step] = [each.step for each in lrx.check(overshooting, lrx.Run(10**6)) if "negative" in each.message]
+    assert overshooting(step - 1) >= 0 > overshooting(step)
 
 
 def test_every_kind_is_covered():
-    assert {fault[0] for fault in FAULTS} | {"invalid"} == set(KINDS)
+    assert {fault[0] for fault in FAULTS} | {"invalid", *READING_KINDS} == set(KINDS)
 
 
 def healthy(rng, total):
@@ -109,8 +159,8 @@ def healthy(rng, total):
         rng.random() * cosine,
     ]
     in_epochs = [
-        cosine.hold(tick),
-        lrx.wsd(**usual, decay_steps="30%").hold(tick),
+        lrx.one_cycle(**usual, start=peak / 100, final=final).hold(tick),
+        lrx.wsd(**usual | {"warmup_steps": 0}, decay_steps="30%").hold(tick),
         lrx.yolo.cosine(**per_epoch, min_lr=final, max_epoch=epochs, warmup_epoch=1, bias_group=rng.random() < 0.5),
         lrx.yolo.step(**per_epoch, lr_step=[1, 2], warmup_epoch=1, bias_group=rng.random() < 0.5),
         lrx.yolo.lambda_cosine(**per_epoch, min_lr_ratio=0.1, epochs=epochs),
@@ -152,6 +202,83 @@ def test_a_plan_names_the_curve_and_sorts_by_step():
         ("lr", "ends_early", 1_000),
     ]
     assert findings[0].message.startswith("head: ")
+
+
+@pytest.mark.parametrize(
+    ("schedule", "total"),
+    [
+        (lrx.sequence(UP, DOWN.replace(start=1.004e-3)), 1_000),  # a jump of 0.4% of the peak
+        (COSINE.replace(total_steps=990), 1_000),
+        (lrx.sequence(COSINE, lrx.constant(peak="previous", total_steps="rest")), 4_000),
+        (TIMM.replace(warmup_lr_init=1e-5), 1_100),
+        (lrx.sequence(lrx.constant(peak=0, total_steps=100), COSINE), 1_100),
+        (COSINE.replace(peak=1), 1_000),
+        (COSINE.replace(peak=30), 1_000),
+        (DROPS, 600),
+    ],
+)
+def test_what_is_slight_or_declared_is_no_finding(schedule, total):
+    assert found(schedule, total) == []
+
+
+def test_a_frozen_group_is_no_finding():
+    on, off = lrx.constant(peak=1, total_steps=400), lrx.constant(peak=0, total_steps=600)
+    groups = {"never": 0 * COSINE, "not": 0, "late": COSINE * lrx.sequence(off, on), "early": lrx.sequence(on, off)}
+    assert found(lrx.Plan(lr=COSINE, weight_decay=0, groups=groups | {"cut": COSINE * groups["early"]})) == []
+
+
+@pytest.mark.parametrize("name", ["momentum", "beta1"])
+def test_a_momentum_stays_below_1(name):
+    assert [(each.kind, each.curve) for each in lrx.check(lrx.Plan(lr=COSINE, **{name: 1.5}))] == [
+        ("implausible", name)
+    ]
+    assert found(lrx.Plan(lr=COSINE, **{name: 0.999}, tokens_kept=512)) == []
+
+
+def test_messages_name_the_likely_slip():
+    def message(schedule, total):
+        return lrx.check(schedule, lrx.Run(total))[0].message
+
+    assert "2e-4 may have been meant" in message(COSINE.replace(peak=2e4), 1_000)
+    assert "gamma" in message(lrx.torch.ExponentialLR(base_lr=0.1, gamma=1.1), 1_040)
+    assert "epochs" in message(lrx.torch.StepLR(base_lr=0.1, step_size=30), 450_000)
+
+
+def more_healthy(rng, total):
+    """Frameworks' schedulers, as they are meant to be used."""
+    peak, epochs = 10 ** rng.uniform(-5, 0), rng.choice([12, 30, 90, 100])
+    by_epoch = {"base_lr": peak, "steps_per_tick": total // epochs}
+    by_step = {"base_lr": peak, "num_warmup_steps": rng.choice([0, "3%", "10%"]), "num_training_steps": "100%"}
+    in_epochs = [
+        lrx.torch.StepLR(**by_epoch, step_size=epochs // rng.choice([3, 4]), gamma=rng.choice([0.1, 0.5])),
+        lrx.torch.MultiStepLR(**by_epoch, milestones=[epochs * 2 // 3, epochs * 11 // 12]),
+        lrx.torch.ExponentialLR(**by_epoch, gamma=rng.choice([0.9, 0.95, 0.99])),
+        lrx.torch.CosineAnnealingLR(**by_epoch, T_max=epochs),
+        lrx.torch.CosineAnnealingWarmRestarts(**by_epoch, T_0=epochs // 5, T_mult=rng.choice([1, 2])),
+        lrx.timm.CosineLRScheduler(
+            **by_epoch, t_initial=epochs - 2, warmup_t=2, warmup_lr_init=peak / 100, warmup_prefix=True
+        ),
+    ]
+    in_steps = [
+        lrx.torch.OneCycleLR(max_lr=peak, total_steps="100%", pct_start=rng.choice([0.1, 0.3, 0.5])),
+        lrx.torch.CyclicLR(base_lr=peak / 6, max_lr=peak, step_size_up=total // rng.randint(3, 40)),
+        lrx.transformers.cosine(**by_step),
+        lrx.transformers.linear(**by_step),
+        lrx.transformers.cosine_with_restarts(**by_step, num_cycles=rng.randint(2, 5)),
+    ]
+    return [*((each, total) for each in in_steps), *((each, total // epochs * epochs) for each in in_epochs)]
+
+
+def test_false_alarms_on_1_500_healthy_schedules():
+    """Half of them are bare points, where only the shape tells what is meant."""
+    rng, cases = random.Random("false alarms"), []
+    while len(cases) < 1_500:
+        total = rng.randint(300, 2_500)
+        for schedule, steps in [*healthy(rng, total), *more_healthy(rng, total)]:
+            resolved = schedule.resolve(lrx.Run(steps))
+            cases.append((schedule, sampled(resolved, steps) if rng.random() < 0.5 else resolved, steps))
+    alarms = [(given, steps, kinds) for given, checked, steps in cases[:1_500] if (kinds := found(checked, steps))]
+    assert len(alarms) < 15, "\n".join(map(str, alarms))
 
 
 def test_a_free_curve_may_warm_up_and_then_hold():

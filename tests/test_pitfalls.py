@@ -110,7 +110,8 @@ def test_length_warmup_not_subtracted():
         base_lr=1e-4, lr_min=1e-7, t_initial=500, warmup_t=100, warmup_prefix=True, steps_per_tick="1 epoch"
     )
     assert late.resolve(run)(4_999) == pytest.approx(9.8e-6, abs=5e-8)
-    assert found(late, run) == [("unfinished", 4_999)]
+    assert found(late, run) == [("zero_start", 0), ("unfinished", 4_999)]
+    late = late.replace(warmup_lr_init=1e-6)
     assert found(late.replace(t_initial=400), run) == found(late, run.replace(epochs=600)) == []
 
 
