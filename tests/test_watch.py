@@ -201,7 +201,9 @@ def test_sgd_needs_to_be_told_the_step(momentum):
     settings = {"kind": torch.optim.SGD, "momentum": momentum}
     assert "pass step=" in complaint(*resumed(COSINE, 90, ["optimizer", "scheduler"], **settings)[:2])[0]
     optimizer, scheduler, watching = resumed(COSINE, 90, ["optimizer", "scheduler"], step=90, **settings)
-    loop(optimizer, scheduler, 10)
+    loop(optimizer, scheduler, 5)
+    optimizer.load_state_dict(optimizer.state_dict())
+    loop(optimizer, scheduler, 5)
     assert watching.step == 100
 
 

@@ -13,6 +13,7 @@ from support import assert_same_curve, execute
 from two_processes import fresh_accelerate, run_in_two_processes  # noqa: F401
 
 import lrexplorer as lrx
+from lrexplorer._cli import main
 from lrexplorer._code.wiring import WIRINGS
 
 COSINE = lrx.warmup_cosine(peak=0.01, total_steps="100%", warmup_steps="25%", final=1e-3)
@@ -222,6 +223,12 @@ def test_files_are_clean_and_only_define_things(tmp_path):
     ruff = [sys.executable, "-m", "ruff", "check", "--isolated", "--extend-select=E,W,F,I,B", tmp_path]
     result = subprocess.run(ruff, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout[-4000:]
+
+
+def test_the_command_adds_wiring(tmp_path, capsys):
+    (plan := lrx.Plan(EPOCHS, lr=COSINE)).save(tmp_path / "plan.json")
+    assert main(["code", str(tmp_path / "plan.json"), "--wiring", "lightning"]) == 0
+    assert capsys.readouterr().out == wired(plan, "lightning")
 
 
 def test_unknown_wiring():

@@ -9,6 +9,7 @@ from typing import NoReturn
 
 from .._analysis.checks import KINDS
 from .._code import TARGETS
+from .._code.wiring import WIRINGS
 from .._errors import ScheduleError
 from . import launch, reports
 
@@ -48,6 +49,7 @@ def _report_parser(command: str) -> _Parser:
     if command == "code":
         parser.add_argument("--target", choices=list(TARGETS), default="torch")
         parser.add_argument("--native", action="store_true", help="use the framework's own schedulers where exact")
+        parser.add_argument("--wiring", choices=list(WIRINGS), help="add a function that trains the run, to torch code")
     else:
         parser.add_argument("--log", help="a log of the run; one that does not match is a finding of the kind 'log'")
         kinds = [*KINDS, "log"]

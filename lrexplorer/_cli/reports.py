@@ -46,7 +46,7 @@ def _plan(options: Namespace, log: Log | None = None, *, from_log: bool = False)
 def code(options: Namespace) -> int:
     """Print code for the schedule of some configs, of a saved plan, or of a log."""
     plan = _plan(options, from_log=True)
-    text = to_code(plan, options.target, native=options.native)
+    text = to_code(plan, options.target, native=options.native, wiring=options.wiring)
     print(json.dumps({"target": options.target, "code": text, "notes": plan.notes}) if options.json else text.rstrip())
     for note in () if options.json else plan.notes:
         print(f"note: {note}", file=sys.stderr)

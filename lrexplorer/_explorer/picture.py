@@ -92,6 +92,7 @@ def _on_axis(label: str, run: Run, axis: str, steps: Floats) -> Floats:
 
 def _curve(label: str, panel: str, x: Floats, y: Floats, colour: int, dash: int, width: float = 2) -> _Series:
     line = {"color": COLOURS[colour % len(COLOURS)], "dash": _DASHES[dash % len(_DASHES)], "width": width}
+    line["simplify"] = False  # or Plotly draws a cosine as a polygon
     mode = "lines" if x.size > 1 else "markers"
     return _Series(label, panel, x, y, {"mode": mode, "line": line})
 

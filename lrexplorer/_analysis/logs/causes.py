@@ -4,6 +4,7 @@ RESUMED_ANEW = "resumed without the scheduler's state?"
 RESUMED_LONGER = "resumed with another total?"
 OTHER_SETTINGS = "another warm-up, total or decay?"
 NEVER_STEPPED = "stays at the plan's first rate: is scheduler.step() ever called?"
+STANDS_STILL = "keeps its rate where the plan moves: is the scheduler never stepped, or stepped per epoch?"
 
 
 def too_fast(factor: int) -> str:

@@ -115,6 +115,9 @@ class Watch:
 
     def _find_place(self) -> None:
         step = counted_updates(self._optimizer) if self._given_step is None else self._given_step
+        if step is None and self._recent:  # a state without a count was loaded mid-run, as offloading does
+            self._placed = True
+            return
         if step is None and has_trained(self._optimizer):
             raise ScheduleError(f"The optimizer has trained before. {_ASK_FOR_STEP}", missing=["step"])
         self._step = self._number = self._start = step or 0

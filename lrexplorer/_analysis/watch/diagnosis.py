@@ -13,7 +13,6 @@ from .expected import Expected
 
 _FACTORS = np.union1d(np.arange(2, 65), np.outer([3, 4, 5], 2 ** np.arange(4, 10)))  # processes, or accumulation
 _JUST_RESUMED = 3  # updates
-_STANDS_STILL = "keeps its rate where the plan moves: is the scheduler never stepped, or stepped per epoch?"
 
 
 class Update(NamedTuple):
@@ -53,7 +52,7 @@ class Departure(NamedTuple):
         if self.start and self._fits([update], np.array([watched])):
             return f"{departs} {causes.RESUMED_ANEW}"
         if len(self.updates) > 1 and update.rates == self.updates[-2].rates:
-            return _STANDS_STILL
+            return causes.STANDS_STILL
         if self.start and watched < _JUST_RESUMED:
             return f"{departs} {causes.RESUMED_ANEW} Or {causes.RESUMED_LONGER}"
         scale, clock = self._scale(), self._wrong_clock()
