@@ -3,48 +3,71 @@
 import re
 from collections.abc import Iterable
 
+OF_RUN = " - "  # between a run's name and a metric's, as W&B writes it
+
 _STEPS = ("current_steps", "global_step", "step", "steps", "iteration", "iter", "update", "num_updates", "it")
 _EPOCHS = ("epoch", "epochs")
-_LOSSES = ("loss", "train_loss", "training_loss", "train_loss_step")
+_LOSSES = ("loss", "train_loss", "training_loss", "train_loss_step", "lm_loss")
 _RATE = re.compile(r"(^|_)(lrs?\d*|learning_?rates?)(_|$)|^rate$")
-_NO_RATE = re.compile(r"momentum|weight_decay|scheduler|_(loss|scale|min|max)$")  # W&B adds a __MIN and a __MAX
-_NO_LOSS = re.compile(r"val|test|scale|_(min|max)$")
+# W&B adds a __MIN and a __MAX, and Megatron writes each scalar again against the samples seen.
+_NO_RATE = re.compile(r"momentum|weight_decay|scheduler|_(loss|scale|min|max|vs_samples|vs_tokens)$")
+_NO_LOSS = re.compile(r"val|test|scale|_(min|max|vs_samples|vs_tokens)$")
+_PLAIN_RATE = re.compile(r"((train|training|trainer|optim|optimizer|charts)_)?(lr|learning_?rate)")
+_ABOUT_A_RATE = re.compile(r"(^|_)(scale|scaling|mult|multiplier|factor|ratio|decay|warmup|min|max|base|initial)(_|$)")
 # Ultralytics and YOLOv5 warm the biases down from above, in group 0 or 2. Group 1 always holds weights.
-_MAIN_RATES = ("lr", "learning_rate", "lr_pg1", "x_lr1")
+_WEIGHTS_RATES = ("lr_pg1", "x_lr1")
 
 
-def _metric(name: str) -> str:
-    """`train/Learning Rate` as `train_learning_rate`. W&B puts the run's name and " - " in front."""
-    return re.sub(r"[\W_]+", "_", name[-200:].rpartition(" - ")[2].lower()).strip("_")
+def metric(name: str) -> str:
+    """`train/Learning Rate` as `train_learning_rate`, without a run's name in front."""
+    return re.sub(r"[\W_]+", "_", name[-200:].rpartition(OF_RUN)[2].lower()).strip("_")
 
 
-def _first(names: Iterable[str], wanted: tuple[str, ...]) -> str | None:
-    found = {re.sub(r"^train(er)?_", "", _metric(name)): name for name in reversed(list(names)) if " - " not in name}
+def first(names: Iterable[str], wanted: tuple[str, ...]) -> str | None:
+    """The column that is the earliest of `wanted`."""
+    found: dict[str, str] = {}
+    for name in names:
+        if OF_RUN not in name:
+            found.setdefault(re.sub(r"^train(er)?_", "", metric(name)), name)
     return next((found[each] for each in wanted if each in found), None)
 
 
 def step(names: Iterable[str]) -> str | None:
-    return _first(names, _STEPS)
+    return first(names, _STEPS)
 
 
 def epoch(names: Iterable[str]) -> str | None:
-    return _first(names, _EPOCHS)
+    return first(names, _EPOCHS)
+
+
+def is_rate(name: str) -> bool:
+    return bool(_RATE.search(metric(name))) and not _NO_RATE.search(metric(name))
 
 
 def rates(names: Iterable[str]) -> list[str]:
-    metrics = {name: _metric(name) for name in names}
-    found = [name for name, each in metrics.items() if _RATE.search(each) and not _NO_RATE.search(each)]
-    if not found and "wall_time" in metrics.values():  # TensorBoard names no metric
+    metrics = {name: metric(name) for name in names}
+    found = [name for name in metrics if is_rate(name)]
+    if not found and "wall_time" in metrics.values():  # TensorBoard's export names no metric
         return [name for name, each in metrics.items() if each == "value"]
     return found
 
 
-def main_rate(names: list[str]) -> str:
-    return next((name for name in names if _metric(name) in _MAIN_RATES), names[0])
+def main_rate(names: Iterable[str]) -> str:
+    """A plain `lr` or `train/lr`; else that of the weights; else the first that is a rate, and not about one."""
+
+    def rank(name: str) -> tuple[bool, bool, bool]:
+        each = metric(name)
+        return not _PLAIN_RATE.fullmatch(each), each not in _WEIGHTS_RATES, bool(_ABOUT_A_RATE.search(each))
+
+    return min(names, key=rank)
 
 
-def loss(names: Iterable[str]) -> str | None:
-    """The training loss, or else one of its parts."""
-    metrics = {name: _metric(name) for name in names}
-    losses = sorted(name for name, each in metrics.items() if "loss" in each and not _NO_LOSS.search(each))
-    return min(losses, key=lambda name: (metrics[name] not in _LOSSES, metrics[name] != "loss"), default=None)
+def is_loss(name: str) -> bool:
+    return "loss" in metric(name) and not _NO_LOSS.search(metric(name))
+
+
+def loss(names: Iterable[str], rate: str) -> str | None:
+    """The training loss of the run that `rate` is of, or else one of its parts."""
+    run = rate.rpartition(OF_RUN)[0]
+    losses = sorted(name for name in names if is_loss(name) and name.rpartition(OF_RUN)[0] in (run, ""))
+    return min(losses, key=lambda name: (metric(name) not in _LOSSES, metric(name) != "loss"), default=None)
