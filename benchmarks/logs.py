@@ -8,6 +8,7 @@ import json
 import sys
 import tempfile
 import tracemalloc
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -42,6 +43,40 @@ def write(path: Path, rows: int) -> Path:
     return path
 
 
+def write_console(path: Path, rows: int) -> Path:
+    with path.open("w") as file:
+        for step, lr in enumerate(SCHEDULE(np.arange(rows)).tolist(), 1):
+            print(
+                f" iteration {step:8d}/{rows:8d} | learning rate: {lr:.6E} | lm loss: 2.5E+00 | grad norm: 1.0",
+                file=file,
+            )
+    return path
+
+
+def write_events(path: Path, rows: int) -> Path:
+    from tensorboard.compat.proto.event_pb2 import Event
+    from tensorboard.summary.writer.record_writer import RecordWriter
+
+    with path.open("wb") as file:
+        writer = RecordWriter(file)
+        writer.write(Event(wall_time=1.0, file_version="brain.Event:2").SerializeToString())
+        for step, lr in enumerate(SCHEDULE(np.arange(rows)).tolist(), 1):
+            event = Event(step=step, summary={"value": [{"tag": "train/lr", "simple_value": lr}]})
+            writer.write(event.SerializeToString())
+    return path
+
+
+def report_growth(what: str, writer: Callable[[Path, int], Path], rows: int) -> None:
+    """Whether time and memory are linear in the size."""
+    with tempfile.TemporaryDirectory() as folder:
+        long, short = writer(Path(folder, "long"), rows), writer(Path(folder, "short"), rows // 10)
+        ours, tenth = best_of(2, partial(lrx.read_log, long), partial(lrx.read_log, short))
+        size = f"{rows:,} rows, {long.stat().st_size / 2**20:.0f} MB"
+        report(f"{what}: time a row, against a log a tenth as long", ours / tenth / 10, 1.5, f"{size}: {ours:.2f} s")
+        peak = peak_bytes(long)
+        report(f"{what}: memory a row, likewise", peak / peak_bytes(short) / 10, 1.5, f"{peak / 2**20:.0f} MB")
+
+
 def bare(path: Path) -> object:
     """The parser alone. Rows of a table or of JSON lines are not even kept."""
     with path.open(newline="") as file:
@@ -61,6 +96,8 @@ def peak_bytes(path: Path) -> int:
 
 
 def main() -> None:
+    report_growth("console output", write_console, ROWS // 5)
+    report_growth("event file", write_events, ROWS // 5)
     with tempfile.TemporaryDirectory() as folder:
         for suffix in ("csv", "sparse.csv", "open.csv", "comma.csv", "jsonl", "json"):
             long, short = (

@@ -12,8 +12,9 @@ import pytest
 from support import shared
 
 import lrexplorer as lrx
-from lrexplorer._files.document import Document
-from lrexplorer._files.logs import is_event_file, looks_like_log, newest_log, parse_events, parse_log, placed, progress
+from lrexplorer._files.document import Document, decode
+from lrexplorer._files.logs import looks_like_log, newest_log, parse_log, placed, progress
+from lrexplorer._files.sources import documents_of
 
 CASES = Path(__file__).parent / "logs"
 STEPS = list(range(50, 601, 50))
@@ -134,6 +135,18 @@ def test_rows_are_placed_exactly_though_their_epochs_are_rounded(steps):
     assert placed(log, 1_237).steps.tolist() == list(steps)
 
 
+def test_a_verdict_and_identify_place_such_rows_too():
+    run = lrx.Run(dataset_size=1_237, epochs=2, batch_size=1)
+    plan = lrx.Plan(run, lr=lrx.warmup_cosine(peak=3e-4, total_steps="100%", warmup_steps=100))
+    steps = range(10, 2_474, 10)
+    log = parse("".join(f"{{'lr': {plan.schedule(step)}, 'epoch': {step / 1_237:.2f}}}\n" for step in steps))
+    assert lrx.verdict(plan, log).kind == "exact"
+    assert lrx.identify(log, steps_per_epoch=1_237)[0].schedule == plan.schedule
+    unplaced = lrx.verdict(plan.schedule, log)
+    assert not unplaced.matches
+    assert "has no steps" in unplaced.message
+
+
 def test_rows_that_a_resume_ran_again_are_dropped_from_fractional_epochs():
     log = parse("epoch,lr\n0.1,5\n0.2,9\n0.3,9\n0.2,4\n0.3,3\n0.3,2\n")
     assert (log.epochs.tolist(), log.lr.tolist()) == ([0.1, 0.2, 0.3, 0.3], [5, 4, 3, 2])
@@ -242,8 +255,7 @@ def write_events(folder, rows=ROWS):
 
 def test_an_event_file_from_torchs_writer(tmp_path):
     path = write_events(tmp_path)
-    assert is_event_file(path.read_bytes())
-    for log in (lrx.read_log(path), parse_events("dropped", path.read_bytes())):
+    for log in (lrx.read_log(path), parse_log(decode("dropped", path.read_bytes()))):
         assert (log.column, log.steps.tolist(), log.notes) == ("train/lr", STEPS, ())
         assert (log.lr.tolist(), log.loss[0], log.epochs[-1]) == (np.float32(RATES).tolist(), 2.5, 3)
 
@@ -252,7 +264,7 @@ def test_a_damaged_event_file_says_how_much_is_left_out(tmp_path):
     data = write_events(tmp_path).read_bytes()
     middle = len(data) // 2
     for damaged in (data[:middle], data[:middle] + b"\xff\xff" + data[middle + 2 :]):
-        log = parse_events("dropped", damaged)
+        log = parse_log(decode("dropped", damaged))
         assert 0 < log.steps.size < 12
         assert log.lr.tolist() == np.float32(RATES[: log.steps.size]).tolist()
         assert "half written or damaged" in log.notes[0]
@@ -280,6 +292,7 @@ def test_a_folder_gives_its_newest_log_that_has_a_rate(tmp_path):
     (tmp_path / "loop").symlink_to(tmp_path)
     assert lrx.read_log(tmp_path).lr.tolist() == [0.1]
     assert write_events(tmp_path / "runs" / "today") == newest_log(tmp_path)
+    assert [each.name for each in documents_of([tmp_path / "checkpoint-500"])] == ["trainer_state.json"]
     (tmp_path / "empty").mkdir()
     with pytest.raises(lrx.ScheduleError, match="holds no log"):
         lrx.read_log(tmp_path / "empty")

@@ -155,17 +155,15 @@ REFUSED = {
     "line 2: lr = '-1'": "step,lr\n0,-1\n",
     "line 2: lr = True": '{"step": 1, "lr": 1}\n{"step": 2, "lr": true}\n',
     "entry 1: lr = .1, 2.": '[{"step": 1, "lr": [1, 2]}]',
-    "epoch = '0.5'.*whole number": "epoch,lr\n0.5,1\n",
+    "step = '0.5'.*whole number": "step,lr\n0.5,1\n",
     "step = '1e300'": "step,lr\n1e300,1\n",
     "line 2, has 3 cells under a header of 2": "step,lr\n0,0,001\n",
     "2 columns named 'lr'": "step,lr,lr\n0,1,2\n",
-    "starts over in each epoch": "epoch,iter,lr\n0,0,4\n0,1,3\n1,0,2\n1,1,1\n",
     "line 13, is not valid JSON": LINES + '{"step": 3\n' + LINES,
     "line 1, is not valid JSON": '{"log_history": [{"step": 1',
     "nested too deep": '{"log_history": ' + "[" * 100_000,
     "must hold a log_history": '{"log_history": 3}',
     "the limit is 10,000": "step,lr," + ",".join(f"c{each}" for each in range(10_000)) + "\n1,1\n",
-    "console output": "INFO 12:00:00 Train: 3 [0/1251] Loss: 6.91 Time: 4.4s LR: 1.0e-04\n" * 9,
 }
 
 

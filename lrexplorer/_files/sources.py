@@ -12,7 +12,7 @@ from pathlib import Path
 from .._errors import ScheduleError, invalid
 from .._model import storage
 from .document import Document, read
-from .logs import looks_like_log
+from .logs import looks_like_log, newest_log
 from .syntaxes import detection, objects, parse
 from .syntaxes.source import source_of
 
@@ -107,6 +107,8 @@ def _folder(subject: object) -> Path | None:
 def _run_in(folder: Path) -> list[Document]:
     """A folder opens as a run: its config, and its newest log."""
     documents = _configs_in(folder)
+    if log := newest_log(folder):
+        documents.append(read(log))
     if not documents:
         raise ScheduleError(f"The folder {folder} holds no config with a learning rate, and no log.")
     return documents

@@ -8,13 +8,13 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from ..._errors import invalid
-from ..._files.logs import Log, read_log
+from ..._files.logs import Log, Rows, placed, read_log
 from ..._formula.evaluate import Floats
 from ..._model.kinds import MAX_COUNT, Whole, tick_parameter
 from ..._model.plan import Plan
 from ..._model.schedule import definition_of
 
-LogSource: TypeAlias = Log | str | os.PathLike[str]
+LogSource: TypeAlias = Log | str | os.PathLike[str] | Rows
 
 
 def with_stride(log: Log, updates: object, name: str = "updates") -> Log:
@@ -28,6 +28,8 @@ def with_stride(log: Log, updates: object, name: str = "updates") -> Log:
 def as_log(source: LogSource, *, updates_per_step: object = None, steps_per_epoch: object = None) -> Log:
     """A caller's log, with what the caller says of its counter."""
     log = source if isinstance(source, Log) else read_log(source)
+    if log.counts_rows and log.epochs is not None and steps_per_epoch is not None:
+        return placed(log, Whole(1).parse("steps_per_epoch", steps_per_epoch))
     answers = {"step": ("updates_per_step", updates_per_step), "epoch": ("steps_per_epoch", steps_per_epoch)}
     for unit, (name, updates) in answers.items():
         if updates is None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..._files.logs import Log
+from ..._files.logs import Log, placed
 from ..._formula.evaluate import Floats
 from ..._model.plan import Plan, as_plan
 from ..._model.run import Run
@@ -65,6 +65,7 @@ def verdict(
     'The log matches, logged one step late. It covers 50% of the plan: steps 10 to 500 of 1,000.'
     """
     plan, log = as_plan(plan, run), as_log(log, updates_per_step=updates_per_step)
+    log = placed(log, plan.run.steps_per_epoch)
     with np.errstate(all="ignore"):
         comparisons = [Comparison(each, plan) for each in in_updates(log)]
         comparison = min(comparisons, key=lambda each: each.mean_gap(each.best))
@@ -73,6 +74,8 @@ def verdict(
         kind, message, _ = _with_length(comparison, of_rates, reading)
     if kind in _MATCHING:
         message = " ".join([message, extent.coverage(comparison.log, plan, reading), *_provisos(log, plan)])
+    if log.counts_rows and not log.stride:
+        message += " The log has no steps, so each row is counted as one: give the run its epochs, or updates_per_step."
     return Verdict(kind, message, steps_to_draw(comparison.log, reading))
 
 

@@ -12,7 +12,6 @@ from typing import TypeAlias
 from ..._errors import ScheduleError
 from ..._model.storage import valid_path
 from ..document import Document, read
-from .events import events_table, is_event_file, uploaded_events
 from .folder import newest_log
 from .formats import looks_like_log, table_of
 from .log import Log, placed
@@ -20,18 +19,7 @@ from .progress import Report, showing_progress
 from .reading import log_of
 from .records import Records
 
-__all__ = [
-    "Log",
-    "Rows",
-    "is_event_file",
-    "looks_like_log",
-    "newest_log",
-    "parse_events",
-    "parse_log",
-    "placed",
-    "read_log",
-    "showing_progress",
-]
+__all__ = ["Log", "Rows", "looks_like_log", "newest_log", "parse_log", "placed", "read_log", "showing_progress"]
 
 Rows: TypeAlias = Sequence[Mapping[str, object]]
 
@@ -53,7 +41,7 @@ def read_log(path: str | os.PathLike[str] | Rows, *, column: str | None = None, 
     if isinstance(path, list | tuple | Mapping):
         return log_of(Records("The list of rows", path, "row"), column)
     with showing_progress(progress) if progress else contextlib.nullcontext():
-        return _read_file(_log_at(Path(os.path.expanduser(valid_path(path)))), column)
+        return parse_log(read(_log_at(Path(os.path.expanduser(valid_path(path))))), column)
 
 
 def _log_at(path: Path) -> Path:
@@ -64,19 +52,5 @@ def _log_at(path: Path) -> Path:
     raise ScheduleError(f"{str(path)[:200]} holds no log with a learning rate, in it or three levels below it.")
 
 
-def _read_file(path: Path, column: str | None) -> Log:
-    head = b""
-    if os.path.isfile(path):  # a pipe can be read only once
-        with contextlib.suppress(OSError), path.open("rb") as file:  # `read` will say what is wrong
-            head = file.read(100)
-    if is_event_file(head):
-        return log_of(events_table(path.name, path), column)
-    return parse_log(read(path), column)
-
-
 def parse_log(document: Document, column: str | None = None) -> Log:
     return log_of(table_of(document), column)
-
-
-def parse_events(name: str, data: bytes, column: str | None = None) -> Log:
-    return log_of(uploaded_events(name, data), column)

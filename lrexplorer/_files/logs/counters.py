@@ -18,10 +18,8 @@ def starts_over(counts: Floats, epochs: Floats) -> bool:
     """Whether the counter falls back, or stays, as the epoch goes up by whole numbers. A resume turns both back."""
     if not np.isfinite(epochs).all() or (epochs != np.floor(epochs)).any():
         return False
-    next_epoch = np.diff(epochs) > 0
-    if (np.diff(counts)[next_epoch] < 0).any():
-        return True
-    return bool(next_epoch.any() and (counts == counts[0]).all())
+    changes = np.diff(counts)[np.diff(epochs) > 0]
+    return bool(changes.size and (changes <= 0).mean() >= 0.5)
 
 
 def runs_on(counts: Floats, epochs: Floats) -> bool:

@@ -1,7 +1,6 @@
 """TensorBoard's event files, through TensorBoard's own reader."""
 
 import array
-import re
 import tempfile
 from collections import defaultdict
 from pathlib import Path
@@ -16,23 +15,14 @@ _REPORT_EVERY = 2**16  # bytes
 _FLOAT_TYPES = (1, 2)  # DT_FLOAT and DT_DOUBLE
 
 
-def is_event_file(head: bytes) -> bool:
-    """Judging by its first 100 bytes or so: every writer starts with the version of the format."""
-    return b"brain.Event:" in head[:100] and b"\0\0\0\0" in head[:8]
-
-
-def has_rates(head: bytes) -> bool:
-    return bool(re.search(rb"(?i)(?<![a-z])lr(?![a-z])|learning.?rate", head))
-
-
-def uploaded_events(name: str, data: bytes) -> Sparse:
+def events_table(name: str, data: bytes) -> Sparse:
     with tempfile.TemporaryDirectory() as folder:  # the reader takes only a path
         path = Path(folder, "events")
         path.write_bytes(data)
-        return events_table(name, path)
+        return _scalars(name, path)
 
 
-def events_table(name: str, path: Path) -> Sparse:
+def _scalars(name: str, path: Path) -> Sparse:
     """A row for each event, and a column for each scalar's tag."""
     try:
         from google.protobuf.message import DecodeError
@@ -47,7 +37,7 @@ def events_table(name: str, path: Path) -> Sparse:
     series: dict[str, Series] = defaultdict(Series)
     steps, places = series[STEP], array.array("q")
     size, done, reported = path.stat().st_size, 0, 0
-    for number, record in enumerate(RawEventFileLoader(str(path.resolve())).Load(), 1):
+    for number, record in enumerate(RawEventFileLoader(str(path)).Load(), 1):
         try:
             event = Event.FromString(record)
             for value in event.summary.value:
@@ -64,6 +54,7 @@ def events_table(name: str, path: Path) -> Sparse:
         if done - reported > _REPORT_EVERY:
             reported = done
             advance(name, min(done / size, 1))
+    advance(name, 1.0)
     table = Sparse(name, series, places, "event")
     if done < size:  # the reader stops without a word at a record that is cut short or fails its checksum
         table.notes.append(f"The last {size - done:,} of its {size:,} bytes are half written or damaged, and left out.")

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..document import Document
-from . import events
 from .formats import looks_like_log
 from .table import HEAD
 
@@ -15,6 +14,8 @@ MAX_DEPTH = 3  # as in runs/NAME/events.out..., or TIME/vis_data/scalars.json
 MAX_ENTRIES = 20_000
 MAX_TRIED = 200
 
+_EVENTS = "tfevents"
+_RATE = re.compile(rb"(?i)(?<![a-z])lr(?![a-z])|learning.?rate")
 _LOG_NAME = re.compile(r"(?i)\.(log|out|err|txt|csv|tsv|jsonl)$|(trainer_state|scalars|log|metrics)\w*\.json$|tfevents")
 
 
@@ -22,7 +23,7 @@ def newest_log(folder: Path) -> Path | None:
     """The file that was written last, of those within three levels that are logs and name a rate."""
     candidates = sorted(_named_as_logs(folder), key=_recency, reverse=True)[:MAX_TRIED]
     if importlib.util.find_spec("tensorboard") is None:
-        candidates.sort(key=lambda path: "tfevents" in path.name)  # any other that can be read goes first
+        candidates.sort(key=lambda path: _EVENTS in path.name)  # any other that can be read goes first
     return next((path for path in candidates if _holds_rates(path)), None)
 
 
@@ -59,11 +60,11 @@ def _holds_rates(path: Path) -> bool:
     try:
         with path.open("rb") as file:
             sample = file.read(HEAD)
-            is_events = events.is_event_file(sample)
             file.seek(max(path.stat().st_size - HEAD, len(sample)))
             sample += file.read(HEAD)
     except OSError:
         return False
-    if not events.has_rates(sample):
+    if not _RATE.search(sample):
         return False
-    return is_events or looks_like_log(Document(path.name, sample.decode("utf-8-sig", errors="replace")))
+    text = sample.decode("utf-8-sig", errors="replace")  # the sample may cut a character in two
+    return _EVENTS in path.name or looks_like_log(Document(path.name, text))

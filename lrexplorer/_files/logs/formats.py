@@ -1,4 +1,4 @@
-"""Which kind of log a text is, going by its content."""
+"""Which kind of log a document is, going by its content."""
 
 import re
 
@@ -6,6 +6,7 @@ from ..._errors import ScheduleError
 from ..document import Document
 from .console import console_table, is_console_output
 from .delimited import MAX_TITLE_LINES, Delimited, find_header
+from .events import events_table
 from .records import is_json_log, json_table
 from .table import HEAD, Table
 
@@ -17,6 +18,8 @@ def looks_like_log(document: Document) -> bool:
 
 
 def table_of(document: Document) -> Table:
+    if document.events:
+        return events_table(document.name, document.events)
     name, text = document.name, _unfenced(document.text)
     if not text or text.isspace():
         raise ScheduleError(f"{name} is empty.")

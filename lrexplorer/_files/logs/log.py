@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._formula.evaluate import Floats
+from ..._model.kinds import MAX_COUNT
 
 _EPOCH_ROUNDING = 0.005  # trainers print an epoch with two decimals
 
@@ -38,22 +39,14 @@ def placed(log: Log, steps_per_epoch: float | None) -> Log:
     """A log that has only fractional epochs, with the step of each row. Any other log stays as it is."""
     if not (log.counts_rows and steps_per_epoch) or log.stride or log.epochs is None:
         return log
-    about = log.epochs * steps_per_epoch
+    about = np.minimum(log.epochs * steps_per_epoch, MAX_COUNT)
     steps = _evenly_spaced(about, slack=_EPOCH_ROUNDING * steps_per_epoch + 1)
     note = f"Its rows are placed by their epochs, at {steps_per_epoch:,.6g} steps to an epoch."
     if steps is None:
-        steps = np.round(about)
+        rows = np.arange(about.size)
+        steps = np.maximum.accumulate(np.round(about) - rows) + rows  # each at least one past the one before
         note += " They are not evenly spaced, so a step is only as exact as its epoch."
-    kept = np.diff(steps, append=np.inf) > 0
-    return dataclasses.replace(
-        log,
-        steps=steps[kept].astype(np.int64),
-        lr=log.lr[kept],
-        loss=None if log.loss is None else log.loss[kept],
-        epochs=log.epochs[kept],
-        notes=(*log.notes, note),
-        counts_rows=False,
-    )
+    return dataclasses.replace(log, steps=steps.astype(np.int64), notes=(*log.notes, note), counts_rows=False)
 
 
 def _evenly_spaced(about: Floats, slack: float) -> Floats | None:

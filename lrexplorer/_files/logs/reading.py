@@ -18,6 +18,7 @@ from .long import widened
 from .table import Table
 
 MAX_COLUMNS = 10_000
+_KERAS_RATE = "epoch_learning_rate"  # its TensorBoard callback writes this at a "step" that counts epochs
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,'’\s])\d{3}(\1\d{3})*")
 
 _Flags: TypeAlias = NDArray[np.bool_]
@@ -53,6 +54,8 @@ def log_of(table: Table, column: str | None) -> Log:
     if repeats := int(rated.sum()) - rows.size:
         counter = chosen.step or chosen.epoch
         table.notes.append(f"Rows that a later row of the same {counter} replaces, as after a resume: {repeats:,}.")
+    if chosen.rate == _KERAS_RATE:
+        clock = clock._replace(unit="epoch")
     steps = clock.steps[rows]
     total = clock.total_steps or 0
     return Log(
@@ -116,9 +119,8 @@ def _epoch_clock(cells: "_Columns", chosen: _Chosen, rated: _Flags) -> _Clock:
     note = "It has no steps, so its rows are counted."
     if chosen.epoch:
         epochs = cells.numbers(chosen.epoch)
-        cells.refuse(
-            rated & ~((epochs >= 0) & (epochs <= MAX_COUNT)), chosen.epoch, "a row with a rate needs its epoch"
-        )
+        in_range = (epochs >= 0) & (epochs <= MAX_COUNT)
+        cells.refuse(rated & ~in_range, chosen.epoch, "a row with a rate needs a number here, from 0 to 10**15")
         if (epochs[rated] % 1 == 0).all():
             return _Clock(epochs, "epoch")
         kept[rated] = _not_run_again(epochs[rated])
