@@ -40,21 +40,32 @@ def _explorer_parser() -> _Parser:
     return parser
 
 
-def _report_parser(command: str) -> _Parser:
-    parser = _Parser(f"lrexplorer {command}", description=getattr(reports, command).__doc__, allow_abbrev=False)
-    parser.add_argument("files", nargs="+", metavar="FILE", help="one or more configs, or a saved plan")
-    setting = "a value that beats the files, or that they lack, such as dataset_size=50k"
+def _report_parser(command: str, description: str | None) -> _Parser:
+    parser = _Parser(f"lrexplorer {command}", description=description, allow_abbrev=False)
+    parser.add_argument("files", nargs="+", metavar="FILE", help="one or more configs, a saved plan, or a log")
+    setting = (
+        "a value that beats the files, or that they lack, such as dataset_size=50k; "
+        "for a log, steps_per_epoch, or updates_per_step if it counts calls of log() as W&B does"
+    )
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help=setting)
     parser.add_argument("--json", action="store_true", help="print JSON")
-    if command == "code":
-        parser.add_argument("--target", choices=list(TARGETS), default="torch")
-        parser.add_argument("--native", action="store_true", help="use the framework's own schedulers where exact")
-        parser.add_argument("--wiring", choices=list(WIRINGS), help="add a function that trains the run, to torch code")
-    else:
-        parser.add_argument("--log", help="a log of the run; one that does not match is a finding of the kind 'log'")
-        kinds = [*KINDS, "log"]
-        ignoring = f"let one kind of finding pass: {', '.join(kinds)}"
-        parser.add_argument("--ignore", action="append", default=[], choices=kinds, metavar="KIND", help=ignoring)
+    return parser
+
+
+def _code_parser() -> _Parser:
+    parser = _report_parser("code", reports.code.__doc__)
+    parser.add_argument("--target", choices=list(TARGETS), default="torch")
+    parser.add_argument("--native", action="store_true", help="use the framework's own schedulers where exact")
+    parser.add_argument("--wiring", choices=list(WIRINGS), help="add a function that trains the run, to torch code")
+    return parser
+
+
+def _check_parser() -> _Parser:
+    parser = _report_parser("check", reports.check.__doc__)
+    parser.add_argument("--log", help="a log of the run; one that does not match is a finding of the kind 'log'")
+    kinds = [*KINDS, reports.LOG_KIND]
+    ignoring = f"let one kind of finding pass: {', '.join(kinds)}"
+    parser.add_argument("--ignore", action="append", default=[], choices=kinds, metavar="KIND", help=ignoring)
     return parser
 
 
@@ -79,24 +90,35 @@ def _plot_parser() -> _Parser:
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     try:
-        if arguments[:1] in (["code"], ["check"]):
-            status: int = getattr(reports, arguments[0])(
-                _report_parser(arguments[0]).parse_intermixed_args(arguments[1:])
-            )
-            return status
-        if arguments[:1] == ["plot"]:
+        return _run(arguments)
+    except ScheduleError as error:
+        _report(error, as_json="--json" in arguments)
+        return 2
+
+
+def _run(arguments: list[str]) -> int:
+    match arguments:
+        case ["code", *rest]:
+            return reports.code(_code_parser().parse_intermixed_args(rest))
+        case ["check", *rest]:
+            return reports.check(_check_parser().parse_intermixed_args(rest))
+        case ["plot", *rest]:
             from .plot import plot  # only now: it loads the explorer
 
-            return plot(_plot_parser().parse_intermixed_args(arguments[1:]))
-        parser = _explorer_parser()
-        options, for_jupyter = parser.parse_known_intermixed_args(arguments)
-        for stray in (argument for argument in for_jupyter if "=" not in argument and argument != "--allow-root"):
-            parser.error(f"unrecognized argument: {stray}")
-        return launch.serve(options, for_jupyter)
-    except ScheduleError as error:
-        message = " ".join(str(error).split())
-        if "--json" in arguments:
-            print(json.dumps({"error": message, "missing": list(error.missing)}))
-        hint = f" Add {' '.join(f'--set {name}=...' for name in error.missing)}" * bool(error.missing)
-        print(f"lrexplorer: {message}{hint}", file=sys.stderr)
-        return 2
+            return plot(_plot_parser().parse_intermixed_args(rest))
+    parser = _explorer_parser()
+    options, for_jupyter = parser.parse_known_intermixed_args(arguments)
+    for argument in for_jupyter:
+        if "=" not in argument and argument != "--allow-root":
+            parser.error(f"unrecognized argument: {argument}")
+    return launch.serve(options, for_jupyter)
+
+
+def _report(error: ScheduleError, *, as_json: bool) -> None:
+    """In one line, with the flags that would supply what is missing."""
+    message = " ".join(str(error).split())
+    if as_json:
+        print(json.dumps({"error": message, "missing": list(error.missing)}))
+    if error.missing:
+        message += " Add " + " ".join(f"--set {name}=..." for name in error.missing)
+    print(f"lrexplorer: {message}", file=sys.stderr)

@@ -1,23 +1,51 @@
 """`lrexplorer code` and `lrexplorer check`."""
 
-import dataclasses
 import json
 import sys
+import textwrap
 from argparse import Namespace
-from typing import Any
+from typing import NamedTuple
 
 from .._analysis import checks
 from .._analysis.facts import facts, worded
+from .._analysis.logs.clock import as_log
 from .._analysis.logs.identify import identify
-from .._analysis.logs.plans import load_with_log, plan_of_match
-from .._analysis.logs.verdict import verdict
+from .._analysis.logs.plans import load_with_log, plan_of_match, what_ran
+from .._analysis.logs.verdict import Verdict, verdict
 from .._code import to_code
 from .._errors import ScheduleError, invalid
-from .._files.document import read
-from .._files.logs import Log, looks_like_log, parse_log, read_log
+from .._files.document import Document
+from .._files.logs import Log, parse_log, read_log
+from .._files.sources import Kind, documents_of, kind_of
 from .._files.typed import typed_value
 from .._model.plan import Plan, resolved_curves
 from .._model.schedule import curve_of
+
+LOG_KIND = "log"  # of the finding that a log does not match
+_LONGEST_SCHEDULE = 2_000  # characters: a log's own points would fill the screen
+
+
+class _Inputs(NamedTuple):
+    configs: list[Document]
+    log: Log | None
+    overrides: dict[str, object]  # for the configs
+
+
+class _Entry(NamedTuple):
+    """A finding, as it is reported. A log's has no step."""
+
+    kind: str
+    step: int | None
+    message: str
+    curve: str = "lr"
+
+
+class _Report(NamedTuple):
+    plan: Plan
+    notes: list[str]
+    verdict: Verdict | None
+    findings: list[_Entry]
+    ignored: list[_Entry]
 
 
 def overrides_of(options: Namespace) -> dict[str, object]:
@@ -30,53 +58,105 @@ def overrides_of(options: Namespace) -> dict[str, object]:
     return overrides
 
 
-def _plan(options: Namespace, log: Log | None = None, *, from_log: bool = False) -> Plan:
-    overrides = overrides_of(options)
-    documents = [read(file) for file in options.files]
-    for document in filter(looks_like_log, documents):
-        if not from_log or len(documents) > 1 or overrides:
-            raise ScheduleError(
-                f"{document.name} is a log, not a config: compare it with `lrexplorer check CONFIG --log LOG`."
-            )
-        log = parse_log(document)
-        return plan_of_match(identify(log)[0], log)
-    return load_with_log(documents, log, None, overrides)
+def _inputs(options: Namespace, log_path: str | None = None) -> _Inputs:
+    """`--log` beats the log of a folder."""
+    overrides, documents = overrides_of(options), documents_of(options.files)
+    logs = [document for document in documents if kind_of(document) is Kind.LOG]
+    configs = [document for document in documents if document not in logs]
+    if log_path is not None and not log_path.strip():
+        raise invalid("--log", log_path, "it must be the path of a log. Is a shell variable empty?")
+    if len(logs) > 1 or (log_path and not configs):
+        raise ScheduleError("These are several logs: name one, alone or with its config.")
+    if not (log_path or logs):
+        return _Inputs(configs, None, overrides)
+
+    log = read_log(log_path) if log_path else parse_log(logs[0])
+    log = as_log(log, updates_per_step=overrides.pop("updates_per_step", None))
+    if not configs:  # a config would say how long an epoch is itself
+        log = as_log(log, steps_per_epoch=overrides.pop("steps_per_epoch", None))
+        for name, value in overrides.items():
+            raise invalid(name, value, "of a log alone, you can set only steps_per_epoch or updates_per_step")
+    return _Inputs(configs, log, overrides)
+
+
+def _plan_to_write(inputs: _Inputs) -> Plan:
+    configs, log, overrides = inputs
+    if configs or not log:
+        return load_with_log(configs, log, None, overrides)
+    if log.unit == "epoch" and not log.stride:
+        message = f"{log.name} counts epochs, and code steps once an update: how many updates is an epoch?"
+        raise ScheduleError(message, missing=["steps_per_epoch"])
+    return plan_of_match(identify(log)[0], log)
 
 
 def code(options: Namespace) -> int:
     """Print code for the schedule of some configs, of a saved plan, or of a log."""
-    plan = _plan(options, from_log=True)
+    plan = _plan_to_write(_inputs(options))
     text = to_code(plan, options.target, native=options.native, wiring=options.wiring)
-    print(json.dumps({"target": options.target, "code": text, "notes": plan.notes}) if options.json else text.rstrip())
-    for note in () if options.json else plan.notes:
+    if options.json:
+        print(json.dumps({"target": options.target, "code": text, "notes": plan.notes}))
+        return 0
+    print(text.rstrip())
+    for note in plan.notes:
         print(f"note: {note}", file=sys.stderr)
     return 0
 
 
 def check(options: Namespace) -> int:
-    """Print a schedule's facts and findings. Exits with 1 on a finding, and with 2 on bad input."""
-    log = read_log(options.log) if options.log else None
-    plan = _plan(options, log)
-    notes = [*plan.notes, *filter(None, (curve_of(curve).warning for curve in resolved_curves(plan).values()))]
-    known = facts(plan)
-    findings: list[dict[str, Any]] = [dataclasses.asdict(finding) for finding in checks.check(plan)]
-    said = verdict(plan, log) if log else None
-    if said and not said.matches:
-        findings.append({"kind": "log", "step": None, "message": said.message, "curve": "lr"})
-    ignored = [finding for finding in findings if finding["kind"] in options.ignore]
-    findings = [finding for finding in findings if finding not in ignored]
-    if options.json:
-        judged = said and {"kind": said.kind, "matches": said.matches, "message": said.message}
-        summary = {"schedule": plan.schedule.to_dict(), "total_steps": plan.run.total_steps, "facts": known._asdict()}
-        print(json.dumps(summary | {"notes": notes, "findings": findings, "ignored": ignored, "log": judged}, indent=2))
+    """Print the facts and findings of some configs, of a saved plan, or of the curve that a log ran.
+
+    Exits with 1 on a finding, and with 2 on bad input.
+    """
+    report = _report(_inputs(options, options.log), options.ignore)
+    print(json.dumps(_as_data(report), indent=2) if options.json else "\n".join(_as_lines(report)))
+    return 1 if report.findings else 0
+
+
+def _report(inputs: _Inputs, ignored_kinds: list[str]) -> _Report:
+    configs, log, overrides = inputs
+    said = None
+    if log and not configs:
+        plan, findings = what_ran(log)
     else:
-        lines = [
-            repr(plan.schedule),
-            f"{plan.run.total_steps:,} steps; " + "; ".join(map(" ".join, worded(known).items())),
-        ]
-        lines += [f"note: {note}" for note in notes]
-        lines += [said.message] if said and said.matches else []
-        lines += [f"ignored {finding['kind']}: {finding['message']}" for finding in ignored]
-        lines += [f"{finding['kind']}: {finding['message']}" for finding in findings] or ["No findings."]
-        print("\n".join(lines))
-    return 1 if findings else 0
+        plan = load_with_log(configs, log, None, overrides)
+        findings = checks.check(plan)
+        said = verdict(plan, log) if log else None
+    entries = [_Entry(each.kind, each.step, each.message, each.curve) for each in findings]
+    if said and not said.matches:
+        entries.append(_Entry(LOG_KIND, None, said.message))
+
+    warnings = filter(None, (curve_of(curve).warning for curve in resolved_curves(plan).values()))
+    said_as_findings = {entry.message for entry in entries}
+    notes = [note for note in (*plan.notes, *warnings, *(log.notes if log else ())) if note not in said_as_findings]
+    counted = [entry for entry in entries if entry.kind not in ignored_kinds]
+    return _Report(plan, notes, said, counted, [entry for entry in entries if entry.kind in ignored_kinds])
+
+
+def _as_data(report: _Report) -> dict[str, object]:
+    said = report.verdict
+    return {
+        "schedule": report.plan.schedule.to_dict(),
+        "total_steps": report.plan.run.total_steps,
+        "facts": facts(report.plan)._asdict(),
+        "notes": report.notes,
+        "findings": [entry._asdict() for entry in report.findings],
+        "ignored": [entry._asdict() for entry in report.ignored],
+        "log": said and {"kind": said.kind, "matches": said.matches, "message": said.message},
+    }
+
+
+def _as_lines(report: _Report) -> list[str]:
+    plan = report.plan
+    known = [f"{name} {value}" for name, value in worded(facts(plan)).items()]
+    lines = [
+        textwrap.shorten(repr(plan.schedule), _LONGEST_SCHEDULE, placeholder=" …"),
+        "; ".join([f"{plan.run.total_steps:,} steps", *known]),
+        *(f"note: {note}" for note in report.notes),
+    ]
+    if report.verdict and report.verdict.matches:
+        lines.append(report.verdict.message)
+    lines += [f"ignored {entry.kind}: {entry.message}" for entry in report.ignored]
+    lines += [f"{entry.kind}: {entry.message}" for entry in report.findings]
+    if not report.findings:
+        lines.append("No findings.")
+    return lines

@@ -10,11 +10,14 @@ from ..._files.logs import Log
 from ..._model.plan import Plan, as_plan
 from ..._model.run import Run
 from ..._model.schedule import horizon_of
+from ..checks import Finding, check
 from .clock import epochs_run, first_epoch, in_updates
 from .extent import progress_of
-from .identify import IN_EPOCHS, Match, traced
+from .identify import IN_EPOCHS, Match, identify, traced
 
 _ANY_SIZE = 2**20 * 3**2 * 5**3 * 7  # of a dataset that the usual batches divide
+_EXACT_ENOUGH = 0.002  # of the peak: a looser fit could hide a jump
+_OF_THE_END = ("unfinished", "unreached", "single_cycle", "long_warmup", "rising_decay")  # kinds of finding
 
 
 def plan_of_match(match: Match, log: Log) -> Plan:
@@ -43,6 +46,18 @@ def steps_seen(match: Match, log: Log) -> int:
     if log.unit == "epoch":
         return epochs_run(log) * (log.stride or 1)
     return max(int(in_updates(log)[0].steps[-1]) + 1 - match.offset, 1)
+
+
+def what_ran(log: Log) -> tuple[Plan, list[Finding]]:
+    """The curve that a log ran, and the findings on it. Where the run's end is unknown, none is about that."""
+    match = identify(log)[0]
+    if match.fits and match.error > _EXACT_ENOUGH:
+        match = traced(log, "No policy fits this log exactly, so these are its own points.")
+    plan, seen = plan_of_match(match, log), steps_seen(match, log)
+    if log.unit == "step" and log.total_steps and (match.fits or seen >= 0.99 * log.total_steps):
+        return plan, check(plan)
+    plan = plan.replace(run=Run(seen))
+    return plan, [finding for finding in check(plan) if finding.kind not in _OF_THE_END]
 
 
 def counts_epochs(plan: Plan) -> bool:
