@@ -15,6 +15,7 @@ from .curve import Curve, Fault, parts_of
 _FLAT_TAIL = 0.01  # of the run
 _COOL_DOWN = 0.1  # of the run: so long a rest on timm's floor is its cooldown_epochs
 _MOSTLY = 0.9  # of the decay's steps, and of its way down
+_SUDDEN = 0.05  # of the steps before it: a quicker fall is a drop
 _DEAD = 1e-3  # of the peak
 _FEWEST_STAIRS = 8  # for even stairs to be a decay that moves once an epoch, not a few drops
 
@@ -180,9 +181,14 @@ def _is_end_of_shape(curve: Curve, flat: int) -> bool:
         return False
     if curve.peak - curve.final <= curve.visible:
         return False
-    if curve.at(flat - 2) != curve.at(flat - 1) or curve.at(flat - 1) - curve.final < 1e-9 * curve.peak:
+    changes = np.array(curve.changes)
+    departures = changes[np.diff(changes, prepend=-1) > 1] - 1  # the samples at which it leaves a level
+    height = curve.values[departures[-1]] - curve.final
+    # Between two rows of a log, even a drop takes some steps.
+    is_sudden = flat - curve.steps[departures[-1]] <= _SUDDEN * flat
+    if not is_sudden or height < 1e-9 * curve.peak or (curve.final == 0 and curve.quantity == "lr"):
         return True
-    treads = np.diff(curve.steps[curve.changes[-_FEWEST_STAIRS:]])
+    treads = np.diff(curve.steps[departures[-_FEWEST_STAIRS:]])
     are_even = treads.size == _FEWEST_STAIRS - 1 and treads.max() <= 1.5 * treads.min()
     return bool(are_even and curve.total - flat > 1.5 * treads.max())
 
