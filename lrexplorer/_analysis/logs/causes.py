@@ -1,5 +1,10 @@
 """Why a run leaves its plan, in words. Each sentence lacks its subject: "The log", or "The optimizer"."""
 
+import numpy as np
+
+# By which a scheduler runs too fast or too slow: a count of processes, or of accumulated batches.
+USUAL_FACTORS = np.union1d(np.arange(2, 65), np.outer([3, 4, 5], 2 ** np.arange(4, 10)))
+
 RESUMED_ANEW = "resumed without the scheduler's state?"
 RESUMED_LONGER = "resumed with another total?"
 OTHER_SETTINGS = "another warm-up, total or decay?"

@@ -10,9 +10,8 @@ from . import causes
 from .clock import Reading
 from .comparison import Comparison, Said
 
-_PROCESSES = np.union1d(np.arange(2, 65), np.outer([3, 4, 5], 2 ** np.arange(4, 10)))  # or batches accumulated
 _LOGGING_INTERVALS = [75, 100, 125, 150, 200, 250, 300, 400, 500, 1_000, 2_000, 2_500, 5_000, 10_000]
-_FACTORS = np.union1d(_PROCESSES, _LOGGING_INTERVALS).astype(np.float64)
+_FACTORS = np.union1d(causes.USUAL_FACTORS, _LOGGING_INTERVALS).astype(np.float64)
 _MOST_ACCUMULATED = 16  # a clock that ticks more seldom than this ticks once an epoch
 _PROBES = 10
 

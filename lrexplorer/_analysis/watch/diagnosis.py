@@ -11,7 +11,6 @@ from ..._formula.numbers import brief, written
 from ..logs import causes
 from .expected import Expected
 
-_FACTORS = np.union1d(np.arange(2, 65), np.outer([3, 4, 5], 2 ** np.arange(4, 10)))  # processes, or accumulation
 _JUST_RESUMED = 3  # updates
 
 
@@ -94,10 +93,11 @@ class Departure(NamedTuple):
         epoch = self.steps_per_epoch or 0
         if epoch > 1 and self._fits(self.updates, self._numbers() * epoch):
             return causes.per_step(epoch)
-        fast = self._misfit(self.updates, self._numbers() * _FACTORS[:, None])
-        slow = self._misfit(self.updates, self._numbers() / _FACTORS[:, None])
+        factors = causes.USUAL_FACTORS
+        fast = self._misfit(self.updates, self._numbers() * factors[:, None])
+        slow = self._misfit(self.updates, self._numbers() / factors[:, None])
         if min(fast.min(), slow.min()) > 1:
             return None
         if slow.min() < fast.min():
-            return causes.too_slow(int(_FACTORS[slow.argmin()]))
-        return causes.too_fast(int(_FACTORS[fast.argmin()]))
+            return causes.too_slow(int(factors[slow.argmin()]))
+        return causes.too_fast(int(factors[fast.argmin()]))

@@ -40,8 +40,8 @@ class Skips:
         found = int(steps[best])
         skips = found - step
         leap = skips >= self.unconfirmed
-        # No later update can expose a leap onto a flat stretch, so it passes only as a lone slip off a slope.
-        lone = self.unconfirmed == 1 and not self._leaps
+        # No later update can expose a leap onto a flat stretch, so it must be one skip, or straight off a slope.
+        lone = not self._leaps and (skips == 1 or self.unconfirmed == 1)
         if leap and not lone and expected.at(found) == expected.at(found + 1):
             return None
         if leap and self._leaps >= _MOST_LEAPS:
