@@ -204,6 +204,7 @@ LONG = "".join(f"train/loss,{step},2.5\ntrain/lr,{step},{lr}\nlr_scale_x,{step},
     "text",
     [
         "name,step,value\n" + LONG,
+        "name,step,value\n" + LONG.replace("\n", "\n\n"),
         ("Tag,Step,Value\n" + LONG).replace(",", ";").replace(".", ","),
         "".join(
             json.dumps(dict(zip(["key", "step", "value"], row.split(","), strict=True))) + "\n" for row in LONG.split()

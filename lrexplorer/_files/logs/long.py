@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from . import columns
 from .table import Cells, Table
 
@@ -14,36 +12,29 @@ _RUNS = ("run", "run_name", "run_id", "run_uuid", "dir_name")
 
 class Pivoted(Table):
     def __init__(self, table: Table, name_column: str, value_column: str) -> None:
-        self.table, self.value_column = table, value_column
-        self.decimal_comma, self.is_text = table.decimal_comma, table.is_text
         table.drop_cut_line([value_column])
-        self.labels = _labels(table, name_column)
-        self.counters = [name for name in (columns.step(table.names), columns.epoch(table.names)) if name]
-        named = [label for label in dict.fromkeys(self.labels) if label and label not in (name_column, *self.counters)]
-        super().__init__(table.name, [*self.counters, *named])
+        run_column = columns.first(table.names, _RUNS)
+        counters = [name for name in (columns.step(table.names), columns.epoch(table.names)) if name]
+        wanted = [name_column, value_column, *counters, *filter(None, [run_column])]
+        cells = dict(zip(wanted, table.cells(wanted), strict=True))
+        self.labels = _texts(cells[name_column])  # what each row is of
+        if run_column and len(set(runs := _texts(cells[run_column])) - {"", run_column}) > 1:
+            self.labels = [name and run + columns.OF_RUN + name for run, name in zip(runs, self.labels, strict=True)]
+        named = [label for label in dict.fromkeys(self.labels) if label not in ("", name_column, *counters)]
+        super().__init__(table.name, [*counters, *named])
+        self.table, self.values = table, cells[value_column]
+        self.counters = {name: cells[name] for name in counters}
+        self.decimal_comma, self.is_text = table.decimal_comma, table.is_text
         self.notes, self.total_steps = table.notes, table.total_steps
 
     def cells(self, names: Sequence[str]) -> list[Cells]:
-        *counters, values = self.table.cells([*self.counters, self.value_column])
-        own = dict(zip(self.counters, counters, strict=True))
-        return [own[name] if name in own else self._values_of(name, values) for name in names]
+        return [self.counters[name] if name in self.counters else self._values_of(name) for name in names]
 
-    def _values_of(self, name: str, values: Cells) -> Cells:
-        if isinstance(values, np.ndarray):
-            return np.where([label == name for label in self.labels], values, np.nan)
-        return [value if label == name else None for label, value in zip(self.labels, values, strict=True)]
+    def _values_of(self, name: str) -> Cells:
+        return [value if label == name else None for label, value in zip(self.labels, self.values, strict=True)]
 
     def place(self, row: int) -> str:
         return self.table.place(row)
-
-
-def _labels(table: Table, name_column: str) -> list[str]:
-    """What each row is of. Where the table holds several runs, that includes the run."""
-    run_column = columns.first(table.names, _RUNS)
-    names, *runs = (_texts(cells) for cells in table.cells([name_column, run_column] if run_column else [name_column]))
-    if not runs or len(set(runs[0]) - {"", run_column}) < 2:
-        return names
-    return [name and run + columns.OF_RUN + name for run, name in zip(runs[0], names, strict=True)]
 
 
 def _texts(cells: Cells) -> list[str]:
