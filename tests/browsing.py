@@ -16,6 +16,23 @@ from playwright.sync_api import expect, sync_playwright
 TOKEN = "for-tests"
 expect.set_options(timeout=30_000)
 
+# Stands between the page and its kernel. Messages leave in order, each after `line.delay`, and none while `line.cut`.
+LINE = """(delay) => {
+    const send = WebSocket.prototype.send;
+    let queue = Promise.resolve();
+    const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+    window.line = { delay, cut: false, waiting: 0 };
+    WebSocket.prototype.send = function (data) {
+        if (!line.delay && !line.cut && !line.waiting) return send.call(this, data);
+        line.waiting += 1;
+        queue = Promise.all([queue, sleep(line.delay)]).then(async () => {
+            while (line.cut) await sleep(10);
+            line.waiting -= 1;
+            send.call(this, data);
+        });
+    };
+}"""
+
 
 class Server(NamedTuple):
     base: str
@@ -64,15 +81,16 @@ def chromium():
 class Tab:
     """One page, as a person uses it. It notes script errors, and requests that would leave the machine."""
 
-    def __init__(self, browser, url, width=1280, height=800, *, watch=True):
+    def __init__(self, browser, url, width=1280, height=800, *, watch=True, delay=0, script=""):
         permissions = ["clipboard-read", "clipboard-write"]
         self.context = browser.new_context(viewport={"width": width, "height": height}, permissions=permissions)
         self.page, self.errors, self.foreign = self.context.new_page(), [], []
         self.page.on("pageerror", lambda error: self.errors.append(error.stack or str(error)))
         if watch:
             self.context.route(lambda address: not address.startswith(("http://127.0.0.1:", "blob:")), self._refuse)
+        self.page.add_init_script(f"({LINE})({delay}); {script}")
         self.page.goto(url)
-        self.root = self.page.locator(".lrx").first
+        self.root = self.page.locator(".lrx:visible").first
 
     def _refuse(self, route):
         self.foreign.append(route.request.url)
@@ -90,6 +108,13 @@ class Tab:
     def ready(self):
         expect(self.part(".scatterlayer .js-line").first).to_be_attached(timeout=120_000)
         return self
+
+    @contextlib.contextmanager
+    def cut_off(self):
+        """The kernel hears nothing until the block ends."""
+        self.page.evaluate("line.cut = true")
+        yield
+        self.page.evaluate("line.cut = false")
 
     def part(self, selector):
         return self.root.locator(selector)
@@ -110,7 +135,7 @@ class Tab:
         self.entry(label, nth).press("Enter")
 
     def knob(self, label):
-        return self.part(f".widget-slider:has(label:text-is('{label}')) .noUi-handle").first
+        return self.part(f".widget-slider:has(label:text-is('{label}')) [role=slider]").first
 
     def handle(self, name):
         return self.part(f".lrx-handle[title*='{name}']")
@@ -119,7 +144,7 @@ class Tab:
         self.root.get_by_role("button", name=label, exact=True).first.click()
 
     def unfold(self, title):
-        self.part(".jupyter-widget-Collapse-header").filter(has_text=title).click()
+        self.part("[class*=Collapse-header]").filter(has_text=title).click()
 
     def pick(self, words, picker=0):
         self.part(".lrx-opener").nth(picker).click()

@@ -8,6 +8,7 @@ import random
 import ipywidgets as w
 import numpy as np
 import pytest
+from paging import act, drag, drop, handles_of, said_by_screen, zoom
 from support import ROOT, assert_same_curve, example, execute
 
 import lrexplorer as lrx
@@ -59,24 +60,7 @@ def unfold(ui, start):
 
 
 def said(ui):
-    frame = ui._screen.frame
-    return " ".join(
-        [
-            *(each.value for each in shown(ui) if isinstance(each, w.HTML)),
-            frame["facts"],
-            frame["findings"],
-            frame["loss"],
-        ]
-    )
-
-
-def drag(ui, name, x=None, y=None, gesture=1):
-    index = next(index for index, each in enumerate(ui._screen.frame["handles"]) if name in each["name"])
-    ui._screen.gesture = {"kind": "drag", "gesture": gesture, "index": index, "x": x, "y": y, "grain": 3e-6}
-
-
-def drop(ui, **files):
-    ui._screen._handle_custom_msg({"kind": "files", "names": list(files)}, [text.encode() for text in files.values()])
+    return " ".join([*(each.value for each in shown(ui) if isinstance(each, w.HTML)), said_by_screen(ui)])
 
 
 def test_a_slider_moves_curve_text_and_code():
@@ -118,7 +102,7 @@ def test_every_policy_opens_healthy_and_can_be_edited(run):
         labels = {each.description.replace("\u200b", "") for each in shown(ui) if hasattr(each, "description")}
         lists = {name for name, value in ui.schedule.params.items() if isinstance(value, tuple)}
         assert ui.schedule.params.keys() - lists <= labels
-        assert ui._screen.frame["handles"], policy
+        assert handles_of(ui), policy
         assert ui.figure.layout.yaxis.title.text == ("weight decay" if "weight_decay" in policy else "learning rate")
 
 
@@ -183,7 +167,7 @@ def test_a_spike_in_a_billion_steps_is_drawn_and_can_be_zoomed_to():
     spike = lrx.caffe2.piece_warmup(base_lr=1, m1=0.1, n1=123_456_789, m2=1, n2=123_456_790, m3=0.1)
     ui = lrx.explore(spike, run=lrx.Run(10**9))
     assert max(ui.figure.data[0].y) == 1 and len(ui.figure.data[0].x) < 3_000
-    ui._screen.gesture = {"kind": "zoom", "range": [123_456_780, 123_456_800]}
+    zoom(ui, 123_456_780, 123_456_800)
     type_in(ui, m2="0.5")
     assert list(ui.figure.data[0].x) == list(range(123_456_780, 123_456_801))
 
@@ -222,7 +206,7 @@ def test_a_continued_run_keeps_its_past(how):
     click(ui, how)
     assert_same_curve(ui.schedule(np.arange(8_001)), COSINE(np.arange(8_001)), 1e-12)
     assert ui.plan.run.total_steps == 12_000 and lrx.check(ui.plan) == []
-    assert 10_000 not in [handle["x"] for handle in ui._screen.frame["handles"]]
+    assert 10_000 not in [handle["x"] for handle in handles_of(ui)]
 
 
 def test_handles_land_on_round_numbers_and_a_drag_is_one_undo():
@@ -259,7 +243,7 @@ def test_comparison():
     steps = np.arange(10_000)
     gaps = WSD(steps) - COSINE(steps)
     assert f"at step {np.abs(gaps).argmax():,}" in said(ui)
-    ui._screen._handle_custom_msg({"kind": "select", "index": 1}, [])
+    act(ui, "select", 1)
     unfold(ui, "Compare")
     click(ui, "Match area")
     assert ui.schedule.policy == "wsd" and ui.schedule(steps).sum() == pytest.approx(COSINE(steps).sum(), rel=1e-3)
@@ -367,7 +351,7 @@ def test_a_view_comes_back_from_a_file_a_link_and_a_call(tmp_path, monkeypatch):
 
 def test_names_stay_text():
     ui = busy_view()
-    assert "<img" not in said(ui) + ui._screen.frame["code"] + ui.figure.to_json().replace("\\u003c", "<")
+    assert "<img" not in said(ui) + said_by_screen(ui, "code") + ui.figure.to_json().replace("\\u003c", "<")
     header, *rows = csv.reader(io.StringIO(exports.values_csv(ui._session.view)))
     assert "'=cmd()" in header and [float(row[1]) for row in rows] == list(ui.schedule(np.arange(20_000)))
 
@@ -432,7 +416,7 @@ def test_no_sequence_of_actions_gives_a_traceback_or_loses_the_view(seed):
             unfold(ui, rng.choice(list(PANELS)))
         elif rng.random() < 0.04:
             pick(ui, *rng.choice([(rng.choice([*lrx.policies(), "sequence"]), 0), (rng.choice(lrx.recipes()), 1)]))
-        elif rng.random() < 0.05 and (handles := ui._screen.frame["handles"]):
+        elif rng.random() < 0.05 and (handles := handles_of(ui)):
             drag(ui, rng.choice(handles)["name"], rng.uniform(-1e3, 2e4), rng.uniform(-0.1, 1), rng.random())
         elif isinstance(widget, w.Button) and "csv" not in widget.description:
             widget.click()

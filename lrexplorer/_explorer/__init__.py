@@ -19,4 +19,4 @@ def explore(
     A subject is a schedule, a plan, a share link, or the path of a config, a log or a saved plan.
     Several schedules or plans are overlaid. `view` holds display settings, as a saved plan does.
     """
-    return Explorer(first_view(subjects, run, view), follow_link=not subjects)
+    return Explorer(first_view(subjects, run, view))

@@ -1,23 +1,46 @@
-"""A handle under the pointer."""
+"""A handle under the pointer, or under the arrow keys."""
 
+from typing import NamedTuple
+
+from .._errors import ScheduleError
+from .edits import with_values
+from .messages import Drag
 from .session import Frame, Session
+
+_GRAINS_ACROSS = 250  # the plot's width, in the two pixels to which a value is rounded
+
+
+class _Grab(NamedTuple):
+    gesture: float
+    frame: Frame
 
 
 class Dragging:
+    """Each move starts from the frame that the gesture began on, so an axis that returns gets its old value back."""
+
     def __init__(self, session: Session) -> None:
         self.session = session
-        self._grab: tuple[object, Frame] = (None, session.frame)  # a drag, and the frame that it began on
+        self._grab: _Grab | None = None
 
-    def move(self, gesture: object, index: int, x: float | None, y: float | None, grain: float) -> None:
-        """Move a handle to a point of the plot; `grain` is the height of a few pixels there."""
-        if gesture != self._grab[0]:
-            self._grab = gesture, self.session.frame
-        frame = self._grab[1]
+    def move(self, drag: Drag) -> None:
+        if self._grab is None or self._grab.gesture != drag.gesture:
+            self._grab = _Grab(drag.gesture, self.session.frame)
+        frame = self._grab.frame
+        handle = next((handle for handle in frame.handles if handle.id == drag.handle), None)
+        if handle is None:
+            return  # an earlier edit has taken it away
         clock, (left, right) = frame.figure.clock, frame.figure.window
-        grains = max(clock.step(right) - clock.step(left), 1) / 250, grain
-        for handle in frame.handles[index : index + 1]:
-            moves = handle.moves(None if x is None else clock.step(x), y, grains)
-            # Against a limit on one axis, the handle still slides along the other.
-            for values in (moves, *({path: value} for path, value in moves.items())):
-                if not self.session.refusal(values, gesture):
-                    return
+        values = {}
+        if handle.along and drag.x is not None:
+            grain = max(clock.step(right) - clock.step(left), 1) / _GRAINS_ACROSS
+            values[handle.along.field.path] = handle.along.value(clock.step(drag.x) - handle.step, grain)
+        if handle.upward and drag.y is not None:
+            values[handle.upward.field.path] = handle.upward.value(drag.y - handle.level, drag.grain)
+        # Against a limit on one axis, the handle still slides along the other.
+        attempts = [(frame.view, values), *((self.session.view, {path: value}) for path, value in values.items())]
+        for view, changes in attempts:
+            try:
+                self.session.show(with_values(view, changes) if changes else view, drag.gesture)
+            except ScheduleError:
+                continue
+            return

@@ -1,4 +1,4 @@
-"""What people take away: code, values, a link, and the call that rebuilds a view."""
+"""What people take away: code, values, and the call that rebuilds a view."""
 
 import csv
 import io
@@ -8,7 +8,6 @@ import numpy as np
 from .._code import TARGETS, to_code
 from .._errors import ScheduleError
 from .._model.plan import Plan, as_plan, group_rates, resolved_curves, stated_run
-from . import links
 from .view import View
 
 MOST_ROWS = 100_000
@@ -25,30 +24,29 @@ def code(view: View) -> str:
 def values_csv(view: View) -> str:
     """Every curve at every step, or at `MOST_ROWS` evenly spaced ones."""
     plan = view.plan
-    steps = np.unique(
-        np.linspace(0, plan.run.total_steps - 1, min(plan.run.total_steps, MOST_ROWS)).round().astype(np.int64)
-    )
+    total = plan.run.total_steps
+    steps = np.linspace(0, total - 1, min(total, MOST_ROWS)).round().astype(np.int64)
     curves = [*resolved_curves(plan).items(), *group_rates(plan, every_layer=False).items()]
     curves += [
         (view.label(index), entry.plan.schedule) for index, entry in enumerate(view.entries) if index != view.active
     ]
     file = io.StringIO()
     writer = csv.writer(file, lineterminator="\n")
-    # A leading quote keeps a spreadsheet from running a name as a formula.
-    writer.writerow(["step", *("'" * name.lstrip().startswith(tuple("=+-@")) + name for name, _ in curves)])
+    writer.writerow(["step", *(_heading(name) for name, _ in curves)])
     writer.writerows(zip(steps.tolist(), *(curve(steps).tolist() for _, curve in curves), strict=True))
     return file.getvalue()
 
 
-def link(view: View, page: str = "") -> str:
-    """An address that restores the view. On Binder, where a page dies with its server, it launches a new one."""
-    return links.link(view.to_saved(), page).address
+def _heading(name: str) -> str:
+    """A leading quote keeps a spreadsheet from running a name as a formula."""
+    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
 
 
 def python_call(view: View) -> str:
     arguments = [_subject(entry.plan) for entry in view.entries]
     settings = {name: value for name, value in view.settings().items() if (name, value) != ("active", 0)}
-    arguments += [f"view={settings!r}"] * bool(settings)
+    if settings:
+        arguments.append(f"view={settings!r}")
     lines = "".join(f"{argument},\n" for argument in arguments).replace("\n", "\n    ").rstrip()
     return f"import lrexplorer as lrx\n\nlrx.explore(\n    {lines}\n)\n"
 

@@ -4,17 +4,20 @@ import math
 from functools import cache
 
 from .._formula.numbers import rounded
-from .._model.kinds import Length, Number
+from .._model.kinds import Length, Number, Whole
 from .._model.run import Run, clock_of
 from .fields import Field
 
+# The stops within one power of ten.
+_SPARSE = (1, 1.5, 2, 2.5, 3, 4, 5, 6, 8)
 _COARSE = (1, 1.2, 1.5, 2, 2.5, 3, 3.5, 4, 5, 6, 7, 8, 9)
-_FINE = (*(tenth / 10 for tenth in (*range(10, 20), *range(20, 50, 2), *range(50, 100, 5))),)
+_FINE = tuple(tenth / 10 for tenth in (*range(10, 20), *range(20, 50, 2), *range(50, 100, 5)))
 
 
 def round_up(number: float, mantissas: tuple[float, ...] = (1, 2, 5)) -> float:
     decade = 10.0 ** math.floor(math.log10(max(number, 1e-300)))
-    return rounded(next(m * decade for m in (*mantissas, 10) if m * decade >= number * (1 - 1e-12)), 6)
+    steps = (mantissa * decade for mantissa in (*mantissas, 10))
+    return rounded(next(step for step in steps if step >= number * (1 - 1e-12)), 6)
 
 
 def snapped(number: float, grain: float) -> float:
@@ -23,38 +26,73 @@ def snapped(number: float, grain: float) -> float:
     return rounded(round(number / quantum) * quantum, 15)
 
 
+def number_of(field: Field) -> float:
+    """A field's value without its unit; 0 if it is no number."""
+    return field.amount[0] if field.amount else 0
+
+
+def _unit_of(field: Field) -> str:
+    return field.amount[1] if field.amount else "steps"
+
+
+def run_length_in_units_of(field: Field, run: Run) -> float:
+    if _unit_of(field) == "steps":
+        return run.total_steps / field.tick
+    return float(clock_of(run).reading(_unit_of(field), run.total_steps))
+
+
 @cache
 def _logarithmic(lowest: int, highest: int, mantissas: tuple[float, ...]) -> tuple[float, ...]:
-    return (*(float(f"{m}e{power}") for power in range(lowest, highest) for m in mantissas), 10.0**highest)
+    stops = (float(f"{mantissa}e{power}") for power in range(lowest, highest) for mantissa in mantissas)
+    return (*stops, 10.0**highest)
 
 
-def _even(low: float, high: float, stops: int = 200) -> list[float]:
-    quantum = round_up((high - low) / stops)
-    return [rounded(low + index * quantum, 12) for index in range(math.ceil((high - low) / quantum - 1e-9))] + [high]
+def _even(low: float, high: float, most: int = 200) -> list[float]:
+    quantum = round_up((high - low) / most)
+    count = math.ceil((high - low) / quantum - 1e-9)
+    return [*(rounded(low + index * quantum, 12) for index in range(count)), high]
 
 
 def ladder(field: Field, run: Run) -> list[float]:
     """The numbers that a field's slider stops at, in the field's unit."""
     kind = field.kind
-    number, unit = field.amount or (0, "steps")
     if isinstance(kind, Number):
-        if kind.scale == "log":
-            stops = [0, *_logarithmic(-7, 0, _COARSE)] if number <= 1 else [0, *_logarithmic(-4, 3, _COARSE)]
-        elif kind.scale == "near one":
-            stops = [*_even(0, 0.9, 45), *(rounded(1 - gap, 12) for gap in _logarithmic(-6, -1, _COARSE)), 1]
-        else:
-            top = min(kind.high, round_up(max(2, 2 * abs(number))))
-            stops = _even(max(kind.low, -top), top)
-        return sorted(
-            {stop for stop in stops if kind.low <= stop <= kind.high and not (kind.above and stop == kind.low)}
-        )
-    reach = float(clock_of(run).reading(unit, run.total_steps)) / (field.tick if unit == "steps" else 1)
-    if not isinstance(kind, Length):
-        reach = max(number, 10)
-    low = getattr(kind, "low", 0)
-    if low <= 0 or unit != "steps":
-        stops = _even(0, reach * (1.5 if low > 0 else 1))[low > 0 :]
+        stops = _number_stops(kind, number_of(field))
+        return sorted({stop for stop in stops if _allows(kind, stop)})
+    assert isinstance(kind, Whole)
+    reach = run_length_in_units_of(field, run) if isinstance(kind, Length) else max(number_of(field), 10)
+    if kind.low <= 0:
+        stops = _part_stops(reach)
+    elif _unit_of(field) != "steps":
+        stops = _even(0, 1.5 * reach)[1:]
     else:  # a total or a period: it may well be far from the present length
         power = round(math.log10(max(reach, 1)))
-        stops = list(_logarithmic(0 if field.is_tick else max(power - 3, 0), power + 1, _FINE))
-    return sorted({round(stop) if unit == "steps" else stop for stop in stops})
+        lowest = 0 if field.is_tick else max(power - 3, 0)
+        stops = list(_logarithmic(lowest, power + 1, _FINE))
+    if _unit_of(field) == "steps":
+        return sorted({round(stop) for stop in stops})
+    return sorted(set(stops))
+
+
+def _allows(kind: Number, number: float) -> bool:
+    if kind.above and number == kind.low:
+        return False
+    return kind.low <= number <= kind.high
+
+
+def _number_stops(kind: Number, number: float) -> list[float]:
+    if kind.scale == "log":
+        lowest, highest = (-7, 0) if number <= 1 else (-4, 3)
+        return [0, *_logarithmic(lowest, highest, _COARSE)]
+    if kind.scale == "near one":
+        return [*_even(0, 0.9, 45), *(rounded(1 - gap, 12) for gap in _logarithmic(-6, -1, _COARSE)), 1]
+    top = min(kind.high, round_up(max(2, 2 * abs(number))))
+    return _even(max(kind.low, -top), top)
+
+
+def _part_stops(reach: float) -> list[float]:
+    """For a part of the run: even stops, and finer ones near 0, where a long run's warm-up lies."""
+    even = _even(0, reach, 100)
+    quantum = even[1]
+    power = math.floor(math.log10(quantum))
+    return [*even, *(stop for stop in _logarithmic(power - 2, power + 2, _SPARSE) if stop < 3 * quantum)]

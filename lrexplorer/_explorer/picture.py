@@ -16,7 +16,8 @@ from .._formula.sampling import outline
 from .._model.plan import Plan, group_rates, resolved_curves, title
 from .._model.run import Run, clock_of
 from .._model.schedule import Schedule, expr_of
-from .figure import AXIS_TITLES, COLOURS
+from .axes import AXIS_TITLES
+from .figure import COLOURS
 
 Plotly: TypeAlias = dict[str, Any]  # a figure or a part of one, as Plotly's JSON has it
 

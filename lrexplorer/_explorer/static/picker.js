@@ -68,4 +68,4 @@ function render({ model, el }) {
   label();
 }
 
-export default { render };
+export default { initialize: keepHearing, render };

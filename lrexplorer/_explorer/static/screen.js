@@ -1,36 +1,6 @@
-// The plot, the text under it and the code pane; and what only a page can do: clipboard, files, keys.
+// The plot, the text under it and the code pane. The other scripts beside this one are its parts.
 
-const MAX_UPLOAD = 9 * 2 ** 20; // Jupyter drops the connection on a message of 10 MB
-const SECTION = ".jupyter-widget-Collapse-header";
-const page = (globalThis.lrexplorer ??= {}); // shared by the explorers of one page
-
-const MARKUP = `
-  <div class="lrx-plot"></div>
-  <div class="lrx-report">
-    <div class="lrx-facts"></div>
-    <div class="lrx-findings" tabindex="0" role="group" aria-label="Findings"></div>
-    <div class="lrx-loss" tabindex="0" role="group" aria-label="Loss forecast"></div>
-  </div>
-  <div class="lrx-pane">
-    <pre class="lrx-code" tabindex="0" role="group" aria-label="Generated code"></pre>
-    <button class="lrx-copy" title="Copy the code to the clipboard">Copy</button>
-  </div>
-  <div class="lrx-rescue">The kernel has stopped. To get this view back, run:<pre class="lrx-call"></pre></div>
-  <div class="lrx-toast" role="status"></div>`;
-
-async function copy(text) {
-  if (navigator.clipboard) return navigator.clipboard.writeText(text);
-  // Plain http, as on many clusters, has only the old command.
-  const fill = (event) => (event.clipboardData.setData("text/plain", text), event.preventDefault());
-  document.addEventListener("copy", fill, { once: true, capture: true });
-  if (!document.execCommand("copy")) throw new Error("refused");
-}
-
-function download(name, content) {
-  const href = URL.createObjectURL(new Blob([content]));
-  Object.assign(document.createElement("a"), { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 10_000);
-}
+const LONG_WAIT = 8_000; // milliseconds
 
 const filled = new WeakMap();
 function fill(element, html) {
@@ -38,124 +8,133 @@ function fill(element, html) {
   filled.set(element, html);
 }
 
-function loadPlotly(source) {
-  page.plotly ??= new Promise((onload) => {
-    const src = URL.createObjectURL(new Blob([source], { type: "text/javascript" }));
-    document.head.append(Object.assign(document.createElement("script"), { src, onload }));
-  }).then(() => globalThis.Plotly);
-  return page.plotly;
+class Toast {
+  #element;
+  #timer;
+
+  constructor(element, startAfresh) {
+    this.#element = element;
+    element.querySelector(".lrx-dismiss").onclick = () => this.hide();
+    element.querySelector(".lrx-afresh").onclick = () => {
+      this.hide();
+      startAfresh();
+    };
+  }
+
+  say(text, { stays = false, afresh = false } = {}) {
+    clearTimeout(this.#timer);
+    this.#element.hidden = false;
+    this.#element.querySelector("span").textContent = text;
+    this.#element.querySelector(".lrx-afresh").hidden = !afresh;
+    if (!stays) this.#timer = setTimeout(() => this.hide(), 1_500 + 60 * text.length);
+  }
+
+  hide() {
+    this.#element.hidden = true;
+    this.#element.querySelector("span").textContent = "";
+  }
+}
+
+// Block by block, since a slider changes only the block of constants.
+function fillCode(pane, html) {
+  const blocks = html.split(/(?<=\n\n\n)/);
+  if (pane.children.length !== blocks.length) pane.innerHTML = "<span></span>".repeat(blocks.length);
+  blocks.forEach((block, index) => fill(pane.children[index], block));
+}
+
+// Shows `schedule()`, with as much of what stands above it as fits.
+function scrollToSchedule(pane) {
+  pane.scrollTop = 0;
+  const block = [...pane.children].find((each) => /^def schedule\(/m.test(each.textContent));
+  if (!block) return;
+  const frame = pane.getBoundingClientRect();
+  const lines = [...block.getClientRects()].filter((line) => line.width > 0);
+  if (lines.length) pane.scrollTop = Math.min(lines[0].top - frame.top - 4, lines.at(-1).bottom - frame.bottom + 8);
 }
 
 function render({ model, el }) {
   el.innerHTML = MARKUP;
   const part = (name) => el.querySelector(`.lrx-${name}`);
-  const send = (message, buffers) => model.send(message, undefined, buffers);
-  // As a trait, a gesture waits while the kernel is busy with the last, and only the newest is sent.
-  const tell = (gesture) => (model.set("gesture", { ...gesture, at: performance.now() }), model.save_changes());
-  let plot, pending, root, toastTimer, describeTimer;
-  let lastClick = -Infinity;
+  let root, plot, topic, drawTimer, describeTimer;
+  let isOwn = false; // until the kernel has said so, the tab keeps what it has
+  let isKept = true;
+  const kernel = new Kernel(model, () => !root?.matches(".jupyter-widgets-disconnected"));
+  const toast = new Toast(part("toast"), () => kernel.edit({ kind: "afresh" }));
+  const ahead = new Ahead(model, kernel, drawPicture);
+
+  function drawPicture(picture) {
+    plot?.show(picture);
+    part("plot").style.height = `${picture.layout.height}px`;
+  }
 
   function draw() {
-    pending = null;
-    const frame = model.get("frame");
-    plot?.show(frame);
-    part("plot").style.height = `${frame.layout.height}px`;
-    for (const name of ["facts", "findings", "loss", "call"]) fill(part(name), frame[name]);
-    const blocks = frame.code.split(/(?<=\n\n\n)/); // a slider changes only the block of constants
-    const code = part("code");
-    if (code.children.length !== blocks.length) code.innerHTML = "<span></span>".repeat(blocks.length);
-    blocks.forEach((block, index) => fill(code.children[index], block));
+    drawTimer = null;
+    const contents = model.get("contents");
+    drawPicture(ahead.picture ?? contents.picture);
+    for (const [name, html] of Object.entries(contents.parts)) fill(part(name), html);
+    fillCode(part("code"), contents.code);
+    if (!root) return;
+    if (topic !== contents.topic) scrollToSchedule(part("code"));
+    topic = contents.topic;
     clearTimeout(describeTimer);
-    describeTimer = setTimeout(describeControls, 400);
+    describeTimer = setTimeout(() => describeControls(root), LULL);
   }
 
-  function toast(text) {
-    part("toast").textContent = text;
-    clearTimeout(toastTimer);
-    toastTimer = setTimeout(() => (part("toast").textContent = ""), 1500 + 40 * text.length);
+  function keep() {
+    if (!isOwn) return;
+    const { key, saved } = model.get("contents");
+    const wasKept = isKept;
+    isKept = memory.set(key, saved);
+    if (saved && wasKept && !isKept) toast.say("This page cannot keep your edits over a reload. Save and share has other ways.");
   }
 
-  const copyAndSay = (text) => copy(text).then(() => toast("Copied"), () => toast("The browser refused to copy."));
-
-  async function upload(files) {
-    if (files.reduce((bytes, file) => bytes + file.size, 0) > MAX_UPLOAD) {
-      return toast('Over 9 MB cannot be dropped here. Open it with lrx.explore("path").');
+  async function startPlot() {
+    const status = part("loading");
+    const timer = setTimeout(() => (status.textContent = "The plot is waiting for the kernel, which is busy or far away."), LONG_WAIT);
+    try {
+      plot = new Plot(await loadPlotly(kernel), part("plot"), kernel);
+      status.remove();
+      draw();
+    } catch (error) {
+      status.textContent = "The plot could not be loaded. Reload the page: your edits are kept.";
+      console.error(error);
     }
-    send({ kind: "files", names: files.map((file) => file.name) }, await Promise.all(files.map((file) => file.arrayBuffer())));
+    clearTimeout(timer);
   }
 
-  function choose() {
-    const input = Object.assign(document.createElement("input"), { type: "file", multiple: true });
-    input.onchange = () => upload([...input.files]);
-    input.click();
-  }
-
-  function start(Plotly) {
-    plot ??= createPlot(Plotly, part("plot"), tell);
+  async function attach() {
+    watchEdits(root, kernel);
+    watchBoxes(root, kernel);
+    watchKeys(root);
+    watchExports(root, model, kernel, toast);
+    watchImports(root, kernel, toast);
+    ahead.listen(root);
+    describeControls(root);
     draw();
-  }
-
-  function receive(message, [buffer]) {
-    if (message.kind === "plotly") return loadPlotly(buffer).then(start);
-    if (performance.now() - lastClick > 30_000) return; // it answers a click in another window
-    if (message.kind === "copy") copyAndSay(new TextDecoder().decode(buffer));
-    if (message.kind === "download") download(message.name, buffer);
-    if (message.kind === "choose") choose();
-  }
-
-  // ipywidgets leaves sections out of the tab order, and a slider with no name and its position for a value.
-  function describeControls() {
-    for (const header of root?.querySelectorAll(SECTION) ?? []) {
-      Object.assign(header, { tabIndex: 0, role: "button", title: "Show or hide this section" });
-      header.ariaExpanded = header.parentElement.matches(".jupyter-widget-Collapse-open");
-    }
-    for (const knob of root?.querySelectorAll(".noUi-handle") ?? []) {
-      const row = knob.closest(".lrx-row");
-      Object.assign(knob, { ariaLabel: row.querySelector("label").textContent, ariaValueText: row.querySelector("input").value });
-    }
-  }
-
-  function listen() {
-    root.dataset.lmSuppressShortcuts = "true"; // keys are for the controls, not for the notebook
-    root.addEventListener("click", ({ target }) => {
-      lastClick = performance.now();
-      page.inUse = true; // from now on, a new explorer does not follow the page's link
-      const { act, index } = target.closest("[data-act]")?.dataset ?? {};
-      if (act) send({ kind: act, index: Number(index) });
-    });
-    root.addEventListener("pointerdown", ({ target }) => target.closest(".widget-slider") && send({ kind: "grab" }), true);
-    root.addEventListener("focusin", describeControls);
-    describeControls();
-    root.addEventListener("keydown", (event) => {
-      if (event.target.matches(SECTION) && [" ", "Enter"].includes(event.key)) event.preventDefault(), event.target.click();
-      if (event.key.toLowerCase() !== "z" || !(event.ctrlKey || event.metaKey) || event.target.matches("[type=text], textarea")) return;
-      event.preventDefault();
-      send({ kind: event.shiftKey ? "redo" : "undo" });
-    });
-    for (const name of ["dragover", "dragleave", "drop"]) {
-      root.addEventListener(name, (event) => {
-        if (!event.dataTransfer.types.includes("Files")) return;
-        event.preventDefault();
-        event.stopPropagation();
-        root.classList.toggle("lrx-dropping", name === "dragover");
-        if (name === "drop") upload([...event.dataTransfer.files]);
-      });
-    }
+    isOwn = await arrive(root, model, kernel, toast);
+    keep();
   }
 
   // The widget is rendered before it is attached, so its surroundings are known only later.
-  const attached = new ResizeObserver(() => !root && (root = el.closest(".lrx")) && listen());
-  attached.observe(part("plot"));
-  part("copy").onclick = () => copyAndSay(`${part("code").textContent}\n`);
-  model.on("change:frame", () => (pending ??= setTimeout(draw))); // of several at once, draw the last
-  model.on("msg:custom", receive);
-  // JupyterLab tidies the address bar, so take the address that the page was loaded with.
-  const packed = new URL(performance.getEntriesByType("navigation")[0]?.name ?? location.href).searchParams.get("lrx");
-  const link = packed && !page.inUse ? `?lrx=${packed}` : "";
-  send({ kind: "hello", page: location.origin + location.pathname, link, needs_plotly: !page.plotly });
-  page.plotly?.then(start);
+  const observer = new ResizeObserver(() => {
+    if (root || !part("plot").offsetParent) return;
+    root = el.closest(".lrx");
+    attach();
+  });
+  observer.observe(part("plot"));
+  model.on("change:contents", () => {
+    ahead.answered(model.get("contents").slide);
+    keep();
+    drawTimer ??= setTimeout(draw); // of several at once, draw the last
+  });
+  startPlot();
   draw();
-  return () => (attached.disconnect(), plot?.remove());
+  return () => {
+    observer.disconnect();
+    kernel.close();
+    ahead.close();
+    plot?.remove();
+  };
 }
 
-export default { render };
+export default { initialize: keepHearing, render };

@@ -8,7 +8,7 @@ import ipywidgets as w
 from ..._model import storage
 from ..._model.plan import Plan, as_plan
 from ..._model.schedule import Schedule
-from .. import edits, exports
+from .. import edits
 from ..session import Session
 from ..view import View
 from . import bars
@@ -23,10 +23,10 @@ if TYPE_CHECKING:
 class Explorer(w.Box):  # type: ignore[misc]
     """What `lrx.explore` returns."""
 
-    def __init__(self, view: View, *, follow_link: bool) -> None:
+    def __init__(self, view: View) -> None:
         self._session = Session(view)
         self._kit = kit = Kit(self._session)
-        self._page = Page(kit, follow_link=follow_link)
+        self._page = Page(kit, another=Explorer)
         self._screen = self._page.screen
         self._sections = Sections(kit, self._page).accordion
         kit.commands.update(select=edits.selected, unpin=edits.unpinned)
@@ -67,7 +67,7 @@ class Explorer(w.Box):  # type: ignore[misc]
     @property
     def link(self) -> str:
         """A link to this view, which `lrx.explore` opens too."""
-        return exports.link(self._session.view, self._kit.page)
+        return self._page.link(self._session.view).address
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the whole view as JSON, which `lrx.explore` and `lrx.load` open."""
@@ -77,6 +77,7 @@ class Explorer(w.Box):  # type: ignore[misc]
         if self.comm:
             for child in self.children:
                 close(child)
+            self._page.close()
             self._kit.close()
             self.layout.close()
         super().close()

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias, TypeVar
 import ipywidgets as w
 
 from ..._errors import ScheduleError
+from ..ahead import Ahead
 from ..session import Session
 from ..view import View
 
@@ -26,7 +27,7 @@ class Kit:
     def __init__(self, session: Session) -> None:
         self.session = session
         self.notice = ""  # why the last action failed
-        self.page = ""  # the address that the browser shows
+        self.ahead = Ahead(session)
         self.commands: dict[str, Callable[[View, int], View]] = {}  # of buttons in HTML, by their `data-act`
         self._bindings: list[Binding] = []
         self._quiet = False

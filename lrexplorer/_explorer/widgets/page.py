@@ -1,82 +1,173 @@
-"""The explorer's talk with the browser: gestures and files come in, and copies and downloads go out."""
+"""The explorer's talk with the browser: gestures and files come in, and pictures, copies and downloads go out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..._files.document import Document, decode
+import ipywidgets as w
+from IPython.core.getipython import get_ipython
+
+from ..._files.document import decode
 from ..._model import storage
-from .. import exports, opening
+from .. import exports, links, messages, opening, report, visits
 from ..dragging import Dragging
+from ..drawing import picture
+from ..messages import Clip, Contents, Download, Hello, Welcome
 from ..view import View
+from ..zooming import zoomed
 from .kit import Kit, Widget
-from .screen import Screen
+from .screen import Screen, parts
+
+_MOST_GUESTS = 8
 
 
 class Page:
-    def __init__(self, kit: Kit, *, follow_link: bool) -> None:
+    """`another` makes a second explorer on a view, for someone who comes by a link."""
+
+    def __init__(self, kit: Kit, another: Callable[[View], Widget]) -> None:
         self.kit, self.session = kit, kit.session
-        self._follow_link = follow_link
-        self._dragging = Dragging(kit.session)
-        self.screen = kit.make(Screen, "screen")
-        self.screen.on_msg(lambda _, message, buffers: self._receive(message, buffers))
-        self.screen.observe(lambda change: self._receive(change.new, []), "gesture")
-        kit.on_render(lambda _: self.screen.show(self.session.frame))
+        self._another = another
+        self._first = self.session.view
+        self._first_saved = visits.saved_text(self._first)
+        self._key = visits.cell_key(self._first, _running_cell())
+        self._address = ""
+        self._owner: Hello | None = None
+        self._guests: dict[str, Widget] = {}  # by their tabs
+        self._exports: dict[str, Callable[[View], Clip | Download]] = {}
+        self._dragging = Dragging(self.session)
+        self._shown = self._showing()
+        self.screen = kit.make(Screen, "screen", contents=self._contents())
+        self.screen.listen(self._receive)
+        kit.on_render(self._render)
 
-    def choose_files(self) -> None:
-        self._send("choose")
+    def close(self) -> None:
+        for guest in self._guests.values():
+            guest.close()
 
-    def _send(self, kind: str, text: str = "", **content: Any) -> None:
-        self.screen.send({"kind": kind, **content}, [text.encode()])
+    def link(self, view: View) -> links.Link:
+        return links.link(view.to_saved(), self._address)
 
-    def _receive(self, message: dict[str, Any], buffers: list[memoryview]) -> None:
-        """What happened on the page."""
+    def _showing(self) -> tuple[object, ...]:
+        return self.session.frame, bool(self.session.problems), self.kit.ahead.slide
+
+    def _render(self, _: View) -> None:
+        showing = self._showing()
+        if any(now is not before for now, before in zip(showing, self._shown, strict=True)):
+            self._shown = showing
+            self.screen.contents = self._contents()
+        self.kit.ahead.slide = None
+
+    def _contents(self) -> Contents:
+        frame, view = self.session.frame, self.session.view
+        saved = visits.saved_text(view)
+        return Contents(
+            picture=picture(frame),
+            parts=parts(frame),
+            code=report.code_html(frame.code),
+            copy=frame.code,
+            topic=f"{view.plan.schedule.policy} {view.target} {view.native}",
+            unapplied=bool(self.session.problems),
+            slide=self.kit.ahead.slide,
+            key=self._key,
+            saved="" if saved == self._first_saved else saved,
+        )
+
+    def _receive(self, message: messages.Message, buffers: Sequence[memoryview]) -> messages.Answer | None:
         session, kit = self.session, self.kit
         match message:
-            case {"kind": "hello"}:
-                kit.page = message["page"]
-                if message["needs_plotly"]:
-                    self.screen.send_plotly()
-                if self._follow_link and message["link"]:
-                    self._follow_link = False
-                    kit.apply(lambda view: opening.opened(view, [Document("link", message["link"])]))
-            case {"kind": "grab"}:
+            case Hello():
+                return self._welcome(message)
+            case messages.Export():
+                return self._export(message)
+            case messages.Stops():
+                return kit.ahead.pictures(message)
+            case messages.Grab():
                 session.gesture = None
-            case {"kind": "drag"}:
-                kit.act(lambda: self._dragging.move(*(message[key] for key in ("gesture", "index", "x", "y", "grain"))))
-            case {"kind": "zoom"}:
-                kit.apply(lambda view: view.with_settings({"zoom": message["range"]}))
-            case {"kind": "undo" | "redo" as direction}:
-                kit.act(getattr(session, direction))
-            case {"kind": "files"}:
-                files = zip(message["names"], buffers, strict=True)
+            case messages.Drag():
+                kit.act(lambda: self._dragging.move(message))
+            case messages.Zoom(window):
+                kit.apply(lambda view: zoomed(view, session.frame.figure.end, window))
+            case messages.Undo():
+                kit.act(session.undo)
+            case messages.Redo():
+                kit.act(session.redo)
+            case messages.Afresh():
+                kit.act(lambda: self._first)
+            case messages.Command(name, row):
+                kit.apply(lambda view: kit.commands[name](view, row))
+            case messages.Files(names):
+                files = zip(names, buffers, strict=True)
                 kit.apply(lambda view: opening.opened(view, [decode(name, bytes(data)) for name, data in files]))
-            case {"kind": command, "index": index} if command in kit.commands:
-                kit.apply(lambda view: kit.commands[command](view, index))
+        return None
+
+    def _welcome(self, hello: Hello) -> Welcome:
+        untouched = self._owner is None and self.session.view is self._first
+        owner = self._owner = self._owner or hello
+        if hello.tab != owner.tab and (hello.visitor or owner.visitor):
+            return Welcome(guest=self._guest(hello.tab).model_id)
+        self._address = hello.address
+        if hello.kept and untouched:
+            self.kit.act(lambda: visits.resumed(self._first, hello.kept))
+        if hello.link:
+            self.kit.act(lambda: visits.linked(self._first, hello.link))
+            return Welcome()
+        return Welcome(restored=bool(hello.kept) and hello.kept == self.screen.contents["saved"])
+
+    def _guest(self, tab: str) -> Widget:
+        if tab not in self._guests:
+            if len(self._guests) == _MOST_GUESTS:
+                self._guests.pop(next(iter(self._guests))).close()
+            self._guests[tab] = self._another(self._first)
+        return self._guests[tab]
+
+    def _export(self, request: messages.Export) -> Clip | Download | None:
+        self._address = request.address
+        made: list[Clip | Download] = []
+        self.kit.apply(lambda view: made.append(self._exports[request.button](view)))
+        return made[0] if made else None
+
+    # The page takes the clicks on these buttons, and asks for their content once every pending edit has arrived.
+
+    def copy_button(self, label: str, tooltip: str, clip: Callable[[View], Clip]) -> Widget:
+        return self._export_button(label, tooltip, clip, "copies")
+
+    def download_button(self, label: str, tooltip: str, file: Callable[[View], Download]) -> Widget:
+        return self._export_button(label, tooltip, file, "downloads")
+
+    def _export_button(self, label: str, tooltip: str, make: Callable[[View], Clip | Download], role: str) -> Widget:
+        name = str(len(self._exports))
+        self._exports[name] = make
+        return self.kit.make(w.Button, f"{role} id-{name}", description=label, tooltip=tooltip)
+
+    def files_button(self, label: str, tooltip: str) -> Widget:
+        return self.kit.make(w.Button, "chooses", description=label, tooltip=tooltip)
 
     def share_panel(self) -> list[Widget]:
-        kit = self.kit
-
-        def download(label: str, tooltip: str, name: str, text: Callable[[View], str]) -> Widget:
-            return kit.button(label, tooltip, lambda view: self._send("download", name=name, text=text(view)))
-
-        def copy(label: str, tooltip: str, text: Callable[[View], str]) -> Widget:
-            return kit.button(label, tooltip, lambda view: self._send("copy", text=text(view)))
-
-        link = copy("Copy a link", "A link that restores this view", lambda view: exports.link(view, kit.page))
-        call = copy("Copy as Python", "The call that rebuilds this view after a kernel restart", exports.python_call)
-        files = [
-            download(
+        copies = [
+            self.copy_button("Copy a link", "A link that restores this view", lambda view: Clip(*self.link(view))),
+            self.copy_button(
+                "Copy as Python", "The call that rebuilds this view", lambda view: Clip(exports.python_call(view))
+            ),
+            self.kit.button("Start afresh", "Back to the view that the explorer was started on", lambda _: self._first),
+        ]
+        downloads = [
+            self.download_button(
                 "Save plan",
                 "Download this view as JSON; drop the file here to open it",
-                "plan.json",
-                lambda view: storage.dumps(view.to_saved()),
+                lambda view: Download("plan.json", storage.dumps(view.to_saved())),
             ),
-            download("Code (.py)", "Download the code", "schedule.py", exports.code),
-            download(
+            self.download_button(
+                "Code (.py)", "Download the code", lambda view: Download("schedule.py", exports.code(view))
+            ),
+            self.download_button(
                 "Values (.csv)",
                 f"Download every step's values, or {exports.MOST_ROWS:,} evenly spaced ones",
-                "schedule.csv",
-                exports.values_csv,
+                lambda view: Download("schedule.csv", exports.values_csv(view)),
             ),
         ]
-        return [kit.box("line", link, call), kit.box("line", *files)]
+        return [self.kit.box("line", *copies), self.kit.box("line", *downloads)]
+
+
+def _running_cell() -> str:
+    """The id of the cell that is being run; or its text, in a host that gives cells no id."""
+    request: dict[str, Any] = getattr(get_ipython(), "parent_header", None) or {}
+    return str(request.get("metadata", {}).get("cellId") or request.get("content", {}).get("code", ""))

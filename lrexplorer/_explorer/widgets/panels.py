@@ -162,7 +162,7 @@ def open_panel(kit: Kit, page: Page) -> Panel:
         rows=3,
         placeholder="…or paste one here, or a share link",
     )
-    choose = kit.button("Choose files…", "Open configs, logs or a saved plan", lambda _: page.choose_files())
+    choose = page.files_button("Choose files…", "Open configs, logs or a saved plan")
     read = kit.button(
         "Open the text",
         "Open what is pasted above",

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-import anywidget
 import numpy as np
 import traitlets
 
@@ -14,12 +13,13 @@ from ..._model.schedule import Schedule, expr_of, horizon_of
 from ..._policies.recipes import GALLERY, recipe
 from ..edits import example
 from .kit import static
+from .scripted import Scripted
 
 
-class Picker(anywidget.AnyWidget):
+class Picker(Scripted):
     """A button that opens a searchable list. The list is sent when it is first opened."""
 
-    _esm = static("picker.js")
+    _esm = static("hearing.js", "picker.js")
 
     label = traitlets.Unicode().tag(sync=True)
     hint = traitlets.Unicode().tag(sync=True)

@@ -1,55 +1,61 @@
 """The widget that draws: the plot, with its text and code."""
 
+import json
+from collections.abc import Callable, Mapping, Sequence
 from html import escape
 from importlib.resources import files
+from typing import Any, TypeAlias
 
-import anywidget
-import numpy as np
 import traitlets
 
-from .. import exports, report
+from .. import exports, messages, report
 from ..session import Frame
 from .kit import static
+from .scripted import Scripted
+
+Listener: TypeAlias = Callable[[messages.Message, Sequence[memoryview]], messages.Answer | None]
+
+# They are joined into one module, so each sees the others' functions.
+_SCRIPTS = ("hearing", "kernel", "reshape", "handles", "plot", "ahead", "boxes", "transfer", "visit", "screen")
 
 
-class Screen(anywidget.AnyWidget):
-    """One message carries all that a slider changes. `gesture` brings back what the pointer did."""
-
-    _esm = static("plot.js", "screen.js")
+class Screen(Scripted):
+    _esm = f"const MARKUP = {json.dumps(static('screen.html'))};\n" + static(*(f"{name}.js" for name in _SCRIPTS))
     _css = static("style.css", "page.css")
 
-    frame = traitlets.Any().tag(sync=True)
-    gesture = traitlets.Dict().tag(sync=True, echo_update=False)
-    shown: Frame | None = None
+    contents = traitlets.Any().tag(sync=True)
+    # As a trait, a drag waits while the kernel is busy with the last, and only the newest is sent.
+    drag = traitlets.Dict().tag(sync=True, echo_update=False)
 
-    def show(self, frame: Frame) -> None:
-        if frame is self.shown:
-            return
-        self.shown, view, figure = frame, frame.view, frame.figure
-        data = [
-            {key: each.tobytes() if isinstance(each, np.ndarray) else each for key, each in trace.items()}
-            for trace in figure.data
-        ]
-        self.frame = {
-            "data": data,
-            "layout": figure.layout,
-            "handles": [
-                {
-                    "name": handle.name,
-                    "x": float(figure.clock.x(handle.step)),
-                    "y": handle.level,
-                    "axis": figure.axes.get(view.editing[1], "y").replace("y", "yaxis"),
-                    "moves": "x" * bool(handle.along) + "y" * bool(handle.upward),
-                }
-                for handle in frame.handles
-            ],
-            "facts": report.facts_html(view, frame.analysis),
-            "findings": report.findings_html(view, frame.analysis),
-            "loss": report.loss_html(view, frame.analysis),
-            "call": escape(exports.python_call(view)),
-            "code": report.code_html(frame.code),
-        }
+    def listen(self, listener: Listener) -> None:
+        self.on_msg(lambda _, content, buffers: self._answer(listener, content, buffers))
+        self.observe(lambda change: listener(messages.read(change.new), []), "drag")
 
-    def send_plotly(self) -> None:
-        """From the installed package, and only to a page that asks: nothing loads from the network."""
-        self.send({"kind": "plotly"}, [(files("plotly") / "package_data" / "plotly.min.js").read_bytes()])
+    def _answer(self, listener: Listener, content: Mapping[str, Any], buffers: Sequence[memoryview]) -> None:
+        """A message with an id always gets an answer, or the page would take it for lost and send it again."""
+        answer, attached = None, []
+        try:
+            message = messages.read(content)
+            if isinstance(message, messages.Plotly):
+                attached.append(_plotly_js())
+            else:
+                answer = listener(message, buffers)
+        finally:
+            if "id" in content:
+                self.send({"id": content["id"], "answer": answer._asdict() if answer else None}, attached)
+
+
+def _plotly_js() -> bytes:
+    """From the installed package, so that nothing loads from the network."""
+    return (files("plotly") / "package_data" / "plotly.min.js").read_bytes()
+
+
+def parts(frame: Frame) -> dict[str, str]:
+    """The HTML of each element of screen.html that has the class lrx-NAME."""
+    view, analysis = frame.view, frame.analysis
+    return {
+        "facts": report.facts_html(view, analysis),
+        "findings": report.findings_html(view, analysis),
+        "loss": report.loss_html(view, analysis),
+        "call": escape(exports.python_call(view)),
+    }

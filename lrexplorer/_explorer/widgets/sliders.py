@@ -1,12 +1,15 @@
 """The slider of a parameter's row."""
 
 import bisect
+import uuid
 
 import ipywidgets as w
 import traitlets
 
+from ..ahead import Track
 from ..fields import Field, shown
-from ..ladders import ladder
+from ..ladders import ladder, number_of
+from ..messages import Slide
 from ..view import View
 from .kit import Kit, flag, update
 
@@ -18,29 +21,35 @@ class Slider(w.IntSlider):  # type: ignore[misc]
 class FieldSlider:
     """A slider whose positions stand for round values of a field."""
 
-    field: Field
-
     def __init__(self, kit: Kit) -> None:
-        self.session = kit.session
-        self.stops: list[float] = []
+        self.session, self.ahead = kit.session, kit.ahead
+        self.id = uuid.uuid4().hex  # from its class, the page finds the slider's model
+        self.track: Track | None = None
         self.dragged = False
-        self.widget = kit.control(Slider, "", "", self._slide, readout=False)
+        self.widget = kit.control(Slider, "", "", self._slide, f"slider id-{self.id}", readout=False, model_id=self.id)
 
     def _slide(self, view: View, position: int) -> None:
+        assert self.track
+        path, value = self.track.field.path, self.track.value(position)
         self.dragged = True
-        value = self.field.at(self.stops[position])
-        self.session.set(self.field.path, value, shown(value), gesture=self.field.path)
+        self.ahead.slide = Slide(slider=self.id, position=position)
+        self.session.set(path, value, shown(value), gesture=path)
 
     def show(self, field: Field, label: str, tooltip: str) -> None:
-        self.field, slider = field, self.widget
         waiting = field.path in self.session.problems
         # Under the pointer, the stops stand still even if the run's length follows this slider.
-        if not (self.dragged or waiting) or not self.stops:
-            self.stops = ladder(field, self.session.view.plan.run)
-            position = min(bisect.bisect_left(self.stops, (field.amount or (0,))[0]), len(self.stops) - 1)
-            # In separate messages: the page would clamp a value to the old range, and send that back as a move.
-            update(slider, max=max(slider.max, len(self.stops) - 1))
-            update(slider, value=position, description=label, tooltip=tooltip)
-            update(slider, max=len(self.stops) - 1)
-        flag(slider, "unset", not field.amount)
+        if self.track and self.track.field.path == field.path and (self.dragged or waiting):
+            self.track.field = field
+        else:
+            self.track = self.ahead.tracks[self.id] = Track(field, ladder(field, self.session.view.plan.run))
+            self._place(self.track, label, tooltip)
+        flag(self.widget, "unset", not field.amount)
         self.dragged = False
+
+    def _place(self, track: Track, label: str, tooltip: str) -> None:
+        slider, last = self.widget, len(track.stops) - 1
+        position = min(bisect.bisect_left(track.stops, number_of(track.field)), last)
+        # In separate messages: the page would clamp a value to the old range, and send that back as a move.
+        update(slider, max=max(slider.max, last))
+        update(slider, value=position, description=label, tooltip=tooltip)
+        update(slider, max=last)

@@ -1,0 +1,162 @@
+"""What the page and the kernel say to each other. `static/` holds the other end."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, TypeAlias, TypedDict
+
+# From the page. On the wire, each is its fields and a "kind", which is its name in lower case.
+
+
+class Hello(NamedTuple):
+    """The explorer has appeared on a page."""
+
+    tab: str  # stays the same when the page is reloaded
+    address: str  # empty in a host whose address is of no use
+    visitor: bool  # whether this tab came by a share link
+    link: str  # what that link holds, if this explorer is to open it
+    kept: str  # the view that this tab last showed here, as JSON, if it was edited
+
+
+class Ping(NamedTuple):
+    """Its answer tells the page that all that it sent before has been dealt with."""
+
+
+class Plotly(NamedTuple):
+    """A request for plotly.js."""
+
+
+class Grab(NamedTuple):
+    """A slider is pressed, which begins a new step of the history."""
+
+
+class Drag(NamedTuple):
+    """A handle is held at a point of the plot. Along an axis that is `None`, it is where it began."""
+
+    gesture: float  # the same from press to release
+    handle: str
+    x: float | None
+    y: float | None
+    grain: float  # the height of two pixels there
+
+
+class Zoom(NamedTuple):
+    range: list[float] | None
+
+
+class Undo(NamedTuple):
+    pass
+
+
+class Redo(NamedTuple):
+    pass
+
+
+class Afresh(NamedTuple):
+    """Back to the cell's own view."""
+
+
+class Command(NamedTuple):
+    """A click on a button in the HTML around the plot."""
+
+    name: str
+    row: int
+
+
+class Files(NamedTuple):
+    """Their contents come as the message's buffers."""
+
+    names: list[str]
+
+
+class Export(NamedTuple):
+    """A request for what a button copies or downloads."""
+
+    button: str
+    address: str
+
+
+class Stops(NamedTuple):
+    """A request for the pictures at some of a slider's positions, the most urgent first."""
+
+    slider: str
+    positions: list[int]
+
+
+Message: TypeAlias = (
+    Hello | Ping | Plotly | Grab | Drag | Zoom | Undo | Redo | Afresh | Command | Files | Export | Stops
+)
+_KINDS = {kind.__name__.lower(): kind for kind in Message.__args__}
+
+
+def read(content: Mapping[str, Any]) -> Message:
+    kind = _KINDS[content["kind"]]
+    message: Message = kind(*(content[field] for field in kind._fields))
+    return message
+
+
+# From the kernel.
+
+
+class HandleMark(TypedDict):
+    id: str
+    name: str
+    x: float
+    y: float
+    axis: str  # its name in the layout, such as "yaxis2"
+    moves: str  # "x", "y" or "xy"
+
+
+class Picture(TypedDict):
+    """All that the plot draws."""
+
+    data: list[dict[str, object]]
+    layout: dict[str, Any]
+    handles: list[HandleMark]
+
+
+class Slide(TypedDict):
+    slider: str
+    position: int
+
+
+class Contents(TypedDict):
+    """All that the screen shows. It travels as one message."""
+
+    picture: Picture
+    parts: dict[str, str]  # the HTML of each element of the class lrx-NAME
+    code: str  # as HTML
+    copy: str  # what the Copy button gives
+    topic: str  # when this changes, the code pane is scrolled anew
+    unapplied: bool  # whether a control shows a value that was refused
+    slide: Slide | None  # the slider's move that led here, if nothing else has changed
+    key: str  # under which the tab keeps `saved`
+    saved: str  # the view as JSON; empty while it is the cell's own
+
+
+class Welcome(NamedTuple):
+    """The answer to `Hello`."""
+
+    restored: bool = False  # whether the view holds earlier edits
+    guest: str = ""  # the model of another explorer, which this tab is to show in place of this one
+
+
+class Clip(NamedTuple):
+    """An answer to `Export`: text for the clipboard."""
+
+    text: str
+    caveat: str = ""
+
+
+class Download(NamedTuple):
+    """An answer to `Export`: a file."""
+
+    name: str
+    text: str
+
+
+class Pictures(NamedTuple):
+    """The answer to `Stops`, for as many of its positions as there was time for. `None` is a value that is refused."""
+
+    pictures: list[Picture | None]
+
+
+Answer: TypeAlias = Welcome | Clip | Download | Pictures

@@ -1,0 +1,92 @@
+// Keeps the controls honest: typed text is marked until the curve has it, and no click overtakes an edit.
+
+const BOX = ".widget-text input";
+const SECTION = "[class*=Collapse-header]";
+const UNAPPLIED = "lrx-unapplied";
+
+function watchBoxes(root, kernel) {
+  const typing = new WeakSet(); // boxes whose text has not been sent
+  root.addEventListener("input", ({ target }) => {
+    if (!target.matches(BOX)) return;
+    typing.add(target);
+    target.classList.add(UNAPPLIED);
+  });
+
+  async function commit(box) {
+    if (!typing.delete(box)) return;
+    kernel.edited();
+    await new Promise((resolve) => setTimeout(resolve)); // ipywidgets sends the text first
+    await kernel.settled();
+    if (!typing.has(box)) box.classList.remove(UNAPPLIED);
+  }
+  for (const name of ["change", "focusout"]) root.addEventListener(name, ({ target }) => commit(target), true);
+  root.addEventListener("keydown", ({ key, target }) => key === "Enter" && commit(target), true);
+
+  // The plot and the sliders swallow a press, which would leave the focus, and its text, in a box.
+  root.addEventListener("pointerdown", ({ target }) => {
+    const box = document.activeElement;
+    if (typing.has(box) && box !== target) box.blur();
+    if (!target.closest(".lrx-handle")) target.closest(".lrx-plot")?.focus({ preventScroll: true });
+  }, true);
+
+  root.addEventListener("keydown", (event) => {
+    const { target } = event;
+    if (event.key.toLowerCase() !== "z" || !(event.ctrlKey || event.metaKey)) return;
+    // The browser's own undo is for text that is being typed. After that, it would change the box and not the curve.
+    const isTyping = target.matches(BOX) ? typing.has(target) : target.matches("[type=text], textarea");
+    if (isTyping) return;
+    event.preventDefault();
+    kernel.edit({ kind: event.shiftKey ? "redo" : "undo" });
+  }, true);
+}
+
+function watchEdits(root, kernel) {
+  const READS_ONLY = ".lrx-pane, .lrx-copies, .lrx-downloads, .lrx-dismiss";
+  root.addEventListener("change", () => kernel.edited(), true);
+  root.addEventListener("keydown", ({ target }) => target.closest(".lrx-slider") && kernel.moved(), true);
+  root.addEventListener("pointerdown", ({ target }) => {
+    if (!target.closest(".lrx-slider")) return;
+    kernel.flushed().then(() => kernel.tell({ kind: "grab" }));
+    document.addEventListener("pointerup", () => kernel.moved(), { once: true, capture: true });
+  }, true);
+
+  let replaying = false;
+  root.addEventListener("click", async (event) => {
+    const { target } = event;
+    if (target.closest(READS_ONLY)) return;
+    const command = target.closest("[data-act]")?.dataset;
+    if (command) return kernel.edit({ kind: "command", name: command.act, row: Number(command.index) });
+    const button = target.closest(".widget-button:not(.lrx-chooses), .lrx-choice");
+    if (button || target.closest(".widget-toggle-button, .widget-checkbox")) kernel.edited();
+    if (!button || !kernel.holdsMoves || replaying) return;
+    event.stopPropagation();
+    await kernel.flushed();
+    replaying = true;
+    button.click();
+    replaying = false;
+  }, true);
+}
+
+// ipywidgets leaves sections out of the tab order, and a slider with no name and its position for a value.
+function describeControls(root) {
+  for (const header of root.querySelectorAll(SECTION)) {
+    Object.assign(header, { tabIndex: 0, role: "button", title: "Show or hide this section" });
+    header.ariaExpanded = header.parentElement.matches("[class*=Collapse-open]");
+  }
+  for (const knob of root.querySelectorAll(".lrx-slider [tabindex]")) {
+    const row = knob.closest(".lrx-row");
+    const [label, box] = [row.querySelector("label"), row.querySelector("input")];
+    Object.assign(knob, { role: "slider", ariaLabel: label?.textContent, ariaValueText: box?.value });
+  }
+}
+
+function watchKeys(root) {
+  root.dataset.lmSuppressShortcuts = "true"; // keys are for the controls, not for the notebook
+  root.addEventListener("focusin", () => describeControls(root));
+  root.addEventListener("keydown", (event) => {
+    if (!event.ctrlKey && !event.metaKey) event.stopPropagation(); // Notebook 6 knows no other way
+    if (!event.target.matches(SECTION) || ![" ", "Enter"].includes(event.key)) return;
+    event.preventDefault();
+    event.target.click();
+  });
+}

@@ -1,0 +1,38 @@
+"""The view that a page arrives at: the plan of its link, or the edits that its tab has kept."""
+
+import hashlib
+import json
+import os
+
+from .._errors import ScheduleError
+from . import links
+from .opening import first_view
+from .view import MAX_ENTRIES, View
+
+
+def saved_text(view: View) -> str:
+    return json.dumps(view.to_saved(), separators=(",", ":"))
+
+
+def cell_key(first: View, cell: str) -> str:
+    """A name that is the same whenever this cell of this notebook makes this view."""
+    notebook = os.environ.get("JPY_SESSION_NAME", "")
+    return hashlib.sha256(json.dumps([notebook, cell, saved_text(first)]).encode()).hexdigest()[:24]
+
+
+def resumed(first: View, kept: str) -> View:
+    """The kept view, with the files that the cell has opened."""
+    try:
+        view = View.from_saved(json.loads(kept))
+    except (ValueError, RecursionError) as error:
+        raise ScheduleError(f"Your last edits could not be brought back. {error}") from None
+    return view.but(logs=first.logs, log_source=first.log_source)
+
+
+def linked(first: View, packed: str) -> View:
+    """A link's view, with the cell's plans pinned beside it as far as there is room."""
+    view = View.from_saved(links.unpack(packed))
+    known = [entry.plan for entry in view.entries]
+    known.append(first_view([], None, None).plan)  # nobody chose the plan of an empty call
+    pinned = [entry for entry in first.entries if entry.plan not in known]
+    return view.but(entries=(*view.entries, *pinned)[:MAX_ENTRIES], logs=first.logs, log_source=first.log_source)

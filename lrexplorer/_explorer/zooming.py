@@ -1,0 +1,53 @@
+"""The part of the x-axis that is shown."""
+
+from collections.abc import Sequence
+
+from .._formula.evaluate import Floats
+from .._model.plan import Plan
+from .._model.run import clock_of
+from .view import View
+
+Window = tuple[float, float]
+
+_FEWEST_STEPS = 2
+_FARTHEST = 1e15  # no run is longer, in steps or in tokens
+
+
+class Clock:
+    """Steps of one plan, on the x-axis."""
+
+    def __init__(self, view: View, plan: Plan) -> None:
+        self.unit = view.axis
+        # A pinned plan that cannot count in this unit borrows the edited plan's run.
+        self.run = plan.run if view.axis in clock_of(plan.run).units else view.plan.run
+
+    def x(self, steps: Floats | Sequence[float] | float) -> Floats:
+        return clock_of(self.run).reading(self.unit, steps)
+
+    def step(self, x: float) -> float:
+        x = min(max(x, 0), _FARTHEST)
+        if self.unit == "tokens":  # the batch may change, so tokens are not proportional to steps
+            return min(self.run.steps(f"{x:.15g} tokens"), _FARTHEST)
+        return min(x / float(self.x(1)), _FARTHEST)
+
+
+def within_run(clock: Clock, end: float, window: Sequence[float]) -> Window | None:
+    """A window slid to lie between 0 and `end`, and widened to a few steps. `None` if that shows it all."""
+    start, stop = sorted(window)
+    step = clock.step(min(start, end))
+    narrowest = float(clock.x(step + _FEWEST_STEPS) - clock.x(step))
+    if stop - start < narrowest:
+        start = (start + stop - narrowest) / 2
+        stop = start + narrowest
+    width = stop - start
+    if width >= end:
+        return None
+    if start < 0:
+        return 0.0, width
+    if stop > end:
+        return end - width, end
+    return start, stop
+
+
+def zoomed(view: View, end: float, window: Sequence[float] | None) -> View:
+    return view.but(zoom=within_run(Clock(view, view.plan), end, window) if window else None)
