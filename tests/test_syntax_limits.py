@@ -32,18 +32,19 @@ def hostile_texts():
     yield "a.json", '{"a": [' + "1," * 210_000 + "1]}", MANY
     yield "a.json", '{"' + "k" * 1_000_000 + '": {' + '"a": 1,' * 20_000 + '"a": 1}}', "a key of more than"
     yield "a.json", " " * 5_000_000, "limit of 4 MB"
+    yield "a.json", "\r\n" * 2_000_000, "lines"
     yield "a.yaml", "a: " + "[" * 50_000, "de"  # "levels deep", or libyaml's own "nesting depth"
     yield "a.yaml", doubling("a0: &a0 [1]\n", "a{new}: &a{new} [*a{old}, *a{old}]\n"), MANY
     yield "a.yaml", doubling("a0: &a0 {k: 1}\n", "a{new}: &a{new} {{<<: [*a{old}, *a{old}]}}\n"), None
     yield "a.yaml", "a: " + "1:" * 500_000 + "1", None
     yield "a.sh", "a " + "$(" * 50_000, DEEP
-    yield "a.sh", "a " + "${a:-" * 50_000, DEEP
+    yield "a.sh", "a " + "${a:-" * 20_000, DEEP
     yield "a.sh", "if a; then " * 10_000, DEEP
     yield "a.sh", doubling("a0=x\n", "a{new}=$a{old}$a{old}\n"), MANY
     yield "a.sh", doubling("f0() { a; }\n", "f{new}() {{ f{old}; f{old}; }}\n") + "f60", MANY
     yield "a.sh", "a --lr $((9**9**9**9))", None
     yield "a.sh", "a " + "--lr 1 " * 10_000, None
-    yield "a.sh", "#" * 600_000 + "\na", "limit of 500 kB"
+    yield "a.sh", "#" * 600_000 + "\na", "limit of 300 kB"
     yield "a.py", "a = " + "1+" * 100_000 + "1", DEEP
     yield "a.py", "a = " + "-" * 100_000 + "1", DEEP
     yield "a.py", "a = " + "[" * 50_000, "not valid Python"
@@ -52,7 +53,7 @@ def hostile_texts():
     yield "a.py", doubling("a0 = dict(k=1)\n", "a{new} = dict(**a{old}, **a{old})\n"), MANY
     yield "a.py", doubling("def f0(): pass\n", "def f{new}(): f{old}(); f{old}()\n") + "f60()", None
     yield "a.py", "a = {}\na['a'] = a", DEEP
-    yield "a.ipynb", notebook("a = 1\n" * 100_000), "limit of 500 kB"
+    yield "a.ipynb", notebook("a = 1\n" * 100_000), "limit of 300 kB"
     for filler in (" ", "a ", "a=", "a=1 ", "\\\n", "`", "<a", "!\\\n", "- "):
         yield "pasted", "x" + filler * 40_000, ""
 

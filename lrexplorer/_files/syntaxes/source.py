@@ -11,6 +11,7 @@ from ..._errors import ScheduleError, quoted
 from ..document import Document
 from ..settings import Span
 
+MAX_FRAGMENTS = 500_000
 # What files gather on their way through Windows, web pages and chats.
 _DEBRIS = re.compile(r"\r\n?|\ufeff|\u00a0|(?<![^\r\n\ufeff])```[^\r\n]*")
 _LINE_ENDING = re.compile(r"\r\n?|\n")
@@ -121,6 +122,8 @@ def source_of(document: Document) -> Source:
     """A document without byte-order marks, code fences, no-break spaces and carriage returns."""
     text, fragments, done = document.text, [], 0
     for debris in _DEBRIS.finditer(text):
+        if len(fragments) > MAX_FRAGMENTS:
+            raise ScheduleError(f"{document.name} has more than {MAX_FRAGMENTS:,} lines.")
         plain = {"\r": "\n", "\u00a0": " "}.get(debris[0][0], "")
         fragments.append(Fragment(text[done : debris.start()] + plain, done))
         done = debris.end()

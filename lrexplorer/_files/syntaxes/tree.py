@@ -8,7 +8,7 @@ from ..._errors import MAX_DATA_DEPTH, MAX_DATA_ITEMS, ScheduleError
 from ..settings import Origin, Span, Unknown, Value
 from .source import Splice
 
-MAX_SCRIPT_LENGTH = 500_000  # characters; Python's own parser can take 500 bytes for each
+MAX_SCRIPT_LENGTH = 300_000  # characters; Python's own parser can take 600 bytes of memory for each
 MAX_INPUTS = 50  # literals remembered for one computed value, so that a long chain of them costs linear time
 
 NewValue: TypeAlias = "bool | int | float | str | Sequence[NewValue] | Mapping[str, NewValue] | None"

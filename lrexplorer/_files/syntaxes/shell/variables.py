@@ -16,6 +16,7 @@ from .tokens import Arithmetic, Parameter, Part, Substitution, Text, Word
 
 MAX_WORK = 1_000_000  # pieces and characters that one script may expand to
 MAX_ARITHMETIC = 500  # characters
+_ARITHMETIC = re.compile(r"(?:\d++\b|[A-Za-z_]\w*+|[ ()+*/%<-])++")
 
 
 class Variables:
@@ -101,7 +102,7 @@ class Variables:
         text = " ".join(text_of(pieces).split())
         operands = [leaf_of([piece], self.source) for piece in pieces if not piece.is_direct]
         result = None
-        if known_text(pieces) is not None and len(text) <= MAX_ARITHMETIC and re.fullmatch(r"[\w ()+*/%<-]+", text):
+        if known_text(pieces) is not None and len(text) <= MAX_ARITHMETIC and _ARITHMETIC.fullmatch(text):
             self.work(10 * len(text))
             try:
                 result = self._number(ast.parse(text, mode="eval").body, operands)
