@@ -45,8 +45,8 @@ def kind_of(document: Document) -> Kind:
         return Kind.LOG
     if saved_data(document) is not None:
         return Kind.PLAN
-    # Code, and a notebook's outputs, can have many lines with a rate in them.
-    if detection.is_code(document.name, document.text):
+    # A sweep, a list of stages and a notebook's outputs can have many lines with a rate in them.
+    if detection.is_surely_config(document.name, document.text):
         return Kind.CONFIG
     return Kind.LOG if looks_like_log(document) else Kind.CONFIG
 

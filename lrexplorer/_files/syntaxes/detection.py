@@ -35,6 +35,7 @@ BY_SUFFIX = {suffix: syntax for syntax in (JSON, YAML, TOML, SHELL, PYTHON, NOTE
 
 _LOOKED_AT = 100_000  # characters that decide on a syntax
 _OPENING = re.compile(r"^[ \t]*+([^\s#].*)", re.MULTILINE)
+_FIRST_LINE_OF_CONFIG = re.compile(r"#!|import \w|from [\w.]+ import |def \w+\(|[a-z_]+:\r?\n[ -]")
 _NOTEBOOK_KEY = re.compile(r'"cells"\s*:\s*\[\s*\{')
 _YAML_LINE = re.compile(r"""---|[{\[]\s*("|$)|- |[\w."'/-]++:(\s++[^=]*+$|$|\s++["'])""")
 _COMMAND_LINE = re.compile(
@@ -67,10 +68,10 @@ def is_notebook(text: str) -> bool:
     return bool(_NOTEBOOK_KEY.search(text, 0, _LOOKED_AT)) and '"cell_type"' in text
 
 
-def is_code(name: str, text: str) -> bool:
-    """Whether it is surely a script or a notebook, without parsing it."""
-    is_named_so = BY_SUFFIX.get(suffix_of(name)) in (SHELL, PYTHON, NOTEBOOK)
-    return is_named_so or text.startswith(("#!", "import ", "from ", "def ")) or is_notebook(text)
+def is_surely_config(name: str, text: str) -> bool:
+    """By its suffix or its first line, without parsing it. JSON may be a log too."""
+    is_named_so = BY_SUFFIX.get(suffix_of(name)) not in (None, JSON)
+    return is_named_so or bool(_FIRST_LINE_OF_CONFIG.match(text)) or is_notebook(text)
 
 
 def _by_lines(source: Source, opening: str) -> Syntax:

@@ -120,7 +120,8 @@ class Source:
 
 def source_of(document: Document) -> Source:
     """A document without byte-order marks, code fences, no-break spaces and carriage returns."""
-    text, fragments, done = document.text, [], 0
+    text, done = document.text, 0
+    fragments: list[Fragment] = []
     for debris in _DEBRIS.finditer(text):
         if len(fragments) > MAX_FRAGMENTS:
             raise ScheduleError(f"{document.name} has more than {MAX_FRAGMENTS:,} lines.")
