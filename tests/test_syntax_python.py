@@ -168,7 +168,7 @@ def test_schedules_are_found_with_the_values_that_they_read():
 
 
 def test_a_notebook_s_broken_cell_is_left_out_and_told():
-    text = notebook("a = '😀'; lr = 1\nif a:\n    !ls", "oops(", "%%time\nsteps = lr + 1", "%%html\nlr = 5")
+    text = notebook("a = '😀'; lr = 1\nif a:\n    ! ls", "lr = oops(", "%%time\nsteps = lr + 1", "%%html\nlr = 5")
     parsed = parse(Document("a.ipynb", text))
     assert values("a.ipynb", text) == {"a": "😀", "lr": 1, "steps": 2}
     assert text[slice(*parsed.sections[0].by_key["lr"].span)] == "1"

@@ -35,7 +35,7 @@ BY_SUFFIX = {suffix: syntax for syntax in (JSON, YAML, TOML, SHELL, PYTHON, NOTE
 
 _LOOKED_AT = 100_000  # characters that decide on a syntax
 _OPENING = re.compile(r"^[ \t]*+([^\s#].*)", re.MULTILINE)
-_FIRST_LINE_OF_CONFIG = re.compile(r"#!|import \w|from [\w.]+ import |def \w+\(|[a-z_]+:\r?\n[ -]")
+_FIRST_LINE_OF_CONFIG = re.compile(r"#!|import \w|from [\w.]+ import |def \w+\(|[A-Za-z_]+:\r?\n[ -]")
 _NOTEBOOK_KEY = re.compile(r'"cells"\s*:\s*\[\s*\{')
 _YAML_LINE = re.compile(r"""---|[{\[]\s*("|$)|- |[\w."'/-]++:(\s++[^=]*+$|$|\s++["'])""")
 _COMMAND_LINE = re.compile(

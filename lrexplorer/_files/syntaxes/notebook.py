@@ -14,8 +14,9 @@ from .source import Fragment, Source
 from .tree import Budget, Tree, refuse_long_script
 
 _ESCAPE = re.compile(r"\\ud[89ab]..\\ud[c-f]..|\\u....|\\r\\n|\\.", re.IGNORECASE)
-_MAGIC = re.compile(r"^([ \t]*)(\w+ = )?([!%])(?![=\s])((?:.*\\[ \t]*\n)*+.*)", re.MULTILINE)
+_MAGIC = re.compile(r"^([ \t]*)(\w+ = )?(!(?!=)|%(?=[a-z]))((?:.*\\[ \t]*\n)*+.*)", re.MULTILINE)
 _CELL_MAGIC = re.compile(r"\s*%%(\w+)(.*)\n?")
+_MAY_MATTER = re.compile(r"lr|learn|sched|warm|epoch|step|batch", re.IGNORECASE)
 _BLANKS = re.compile(r"\s+")
 _PYTHON_CELLS = {"time", "timeit", "capture", "prun"}
 
@@ -51,7 +52,8 @@ def read_cells(whole: Source, cells: list[Source]) -> list[Tree]:
                 syntax_tree(Source(cell.file, statements, cell.encode))
                 code += statements
             except ScheduleError as error:
-                remarks.append(f"A cell is left out. {error}")
+                if _MAY_MATTER.search(cell.text):
+                    remarks.append(f"A cell is left out. {error}")
     # Where cells are stored in both ways, the shorter spelling of a line ending suits all.
     encode = min((cell.encode for cell in cells), key=lambda each: len(each("\n")), default=whole.encode)
     main, variables = python.read_with_variables(Source(whole.file, code, encode))
