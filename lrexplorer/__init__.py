@@ -3,18 +3,16 @@
 import importlib as _importlib
 import typing as _typing
 
-from . import _policies
+from . import _policies as _policies
 from ._errors import ScheduleError as ScheduleError
-from ._model.compose import sequence as sequence
-from ._model.family import only_policies as _only_policies
+from ._model.follow import follow as follow
 from ._model.plan import LayerDecay as LayerDecay
 from ._model.plan import Plan as Plan
 from ._model.policy import policies as policies
 from ._model.run import Run as Run
 from ._model.schedule import Schedule as Schedule
 from ._model.schedule import from_dict as from_dict
-from ._policies import *  # noqa: F403
-from ._policies.everyday import *  # noqa: F403
+from ._model.sequence import sequence as sequence
 
 if _typing.TYPE_CHECKING:
     from ._analysis.checks import Finding as Finding
@@ -33,6 +31,7 @@ if _typing.TYPE_CHECKING:
     from ._files.live import from_scheduler as from_scheduler
     from ._files.logs import Log as Log
     from ._files.logs import read_log as read_log
+    from ._policies.catalogue import *  # noqa: F403
     from ._policies.recipes import recipe as recipe
     from ._policies.recipes import recipes as recipes
 
@@ -57,18 +56,30 @@ _LAZY = {
     "recipe": "_policies.recipes",
     "recipes": "_policies.recipes",
 }
+_LAZY |= {policy.partition(".")[0]: "_policies.catalogue" for policy in policies()}
+_FAMILIES = {policy.partition(".")[0] for policy in policies() if "." in policy}
 
 
 def __dir__() -> list[str]:
     return [name for name in (*globals(), *_LAZY) if not name.startswith("_")]
 
 
-if not _typing.TYPE_CHECKING:  # a type checker goes by the imports above
-    globals().update({name: _only_policies(getattr(_policies, name)) for name in _policies.__all__})
+def _sketch(subject: Schedule | Plan) -> str | None:
+    from ._explorer.sketch import sketch
+
+    return sketch(subject)
+
+
+if _typing.TYPE_CHECKING:  # a type checker goes by the imports above
+    __version__: str
+else:
     # Without the families: `from lrexplorer import *` must not replace the caller's own `torch`.
-    __all__ = [name for name in __dir__() if name not in _policies.__all__]
+    __all__ = [name for name in __dir__() if name not in _FAMILIES]
+    Schedule._repr_svg_ = Plan._repr_svg_ = _sketch
 
     def __getattr__(name: str) -> object:
+        if name == "__version__":
+            return _importlib.import_module("importlib.metadata").version(__name__)
         if name not in _LAZY:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(_importlib.import_module(f".{_LAZY[name]}", __name__), name)

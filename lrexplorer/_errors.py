@@ -31,16 +31,23 @@ def invalid(name: str, value: object, rule: str) -> ScheduleError:
     return ScheduleError(f"{name} = {quoted(value)}: {rule}.")
 
 
-def unknown(what: str, name: object, known: Iterable[str]) -> ScheduleError:
-    """An error for a name that is not among `known`, with the nearest that is."""
+def nearest(name: object, known: Iterable[str], *, cutoff: float = 0.5) -> str | None:
+    """The known name that a mistyped one is most like, with or without its family."""
     import difflib
 
-    known = list(known)
     typed = name[:80].lower() if isinstance(name, str) else ""
+    known = list(known)
     spellings = {full.rpartition(".")[2].lower(): full for full in reversed(known)}
     spellings |= {full.lower(): full for full in known}
-    nearest = difflib.get_close_matches(typed, spellings, n=1, cutoff=0.5)
-    hint = f" Did you mean {spellings[nearest[0]]!r}?" if nearest else ""
+    matches = difflib.get_close_matches(typed, spellings, n=1, cutoff=cutoff)
+    return spellings[matches[0]] if matches else None
+
+
+def unknown(what: str, name: object, known: Iterable[str]) -> ScheduleError:
+    """An error for a name that is not among `known`, with the nearest that is."""
+    known = list(known)
+    meant = nearest(name, known)
+    hint = f" Did you mean {meant!r}?" if meant else ""
     if len(known) <= 20:
         hint += f" Choose from: {', '.join(known)}."
     return ScheduleError(f"Unknown {what} {quoted(name)}.{hint}")
@@ -57,6 +64,7 @@ def refuse_oversized(data: object, what: str) -> None:
                 if items > MAX_DATA_ITEMS:
                     raise ScheduleError(f"{what} holds more than {MAX_DATA_ITEMS:,} values.")
                 below.extend(node.values() if isinstance(node, Mapping) else node)
-        if not (level := below):
+        if not below:
             return
+        level = below
     raise ScheduleError(f"{what} is nested more than {MAX_DATA_DEPTH} levels deep.")

@@ -1,12 +1,18 @@
-"""Writes docs/policies.md from the policies' definitions: python scripts/policy_reference.py"""
+"""Writes docs/policies.md and the policies' type stub from their definitions: python scripts/policy_reference.py"""
 
+import inspect
+import re
+import subprocess
+import sys
 from itertools import groupby
 from pathlib import Path
 
 import lrexplorer as lrx
 from lrexplorer._model.policy import DEFINITIONS, NO_CURVE
+from lrexplorer._policies import manual
 
 PAGE = Path(__file__).parents[1] / "docs/policies.md"
+STUB = Path(__file__).parents[1] / "lrexplorer/_policies/catalogue.pyi"
 INTRODUCTION = """# Policy reference
 
 Generated from the definitions by `python scripts/policy_reference.py`. Each policy is a keyword-only function, such
@@ -36,5 +42,44 @@ def page():
     return "\n".join(parts)
 
 
+def declaration(policy, *first):
+    """As mypy takes it: a length may be a float such as 1e5, and a default need not be spelled out."""
+    name = policy.rpartition(".")[2]
+    if policy in NO_CURVE:
+        return [f"def {name}(self, *args: object, **params: object) -> Schedule: ..."]
+    parameters = []
+    for each in manual.signature(DEFINITIONS[policy]).parameters.values():
+        accepted = re.sub(
+            r"typing\.|collections\.abc\.|lrexplorer[\w.]*\.", "", inspect.formatannotation(each.annotation)
+        ).replace("int | str", "float | str")
+        default = "" if each.default is each.empty else f" = {each.default!r}"
+        parameters.append(f"{each.name}: {accepted}{' = ...' if len(default) > 20 else default}")
+    head = f"def {name}({', '.join([*first, '*', *parameters])}) -> Schedule:"
+    return [head, f'    """{DEFINITIONS[policy].summary}"""']
+
+
+def stub():
+    lines = [
+        "# Written by scripts/policy_reference.py.",
+        "from collections.abc import Mapping, Sequence",
+        "from typing import Any, Literal",
+        "",
+        "from .._model.schedule import Schedule",
+    ]
+    families = {}
+    for policy in (*lrx.policies(), *NO_CURVE):
+        families.setdefault(policy.rpartition(".")[0], []).append(policy)
+    everyday = families.pop("")
+    lines.append(f"__all__ = {sorted([*everyday, *families])}")
+    lines += [line for policy in everyday for line in declaration(policy)]
+    for family, members in families.items():
+        lines.append(f"class _{family}:")
+        lines += [f"    {line}" for policy in members for line in declaration(policy, "self")]
+        lines.append(f"{family}: _{family}")
+    formatter = [sys.executable, "-m", "ruff", "format", "--stdin-filename", STUB]
+    return subprocess.run(formatter, input="\n".join(lines), text=True, capture_output=True, check=True).stdout
+
+
 if __name__ == "__main__":
     PAGE.write_text(page(), "utf-8")
+    STUB.write_text(stub(), "utf-8")

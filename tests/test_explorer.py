@@ -360,7 +360,9 @@ def test_version_1_opens_whole():
     folder = ROOT / "tests/saved"
     for source in (folder / "version-1.json", (folder / "version-1.link").read_text()):
         ui = lrx.explore(source)
-        assert ui._session.view.to_saved() == json.loads((folder / "version-1.json").read_text("utf-8"))
+        assert ui._session.view.to_saved() == json.loads((folder / "version-1.json").read_text("utf-8")) | {
+            "version": 2
+        }
         assert list(ui.schedule([600, 19_999])) == [3e-4, 0]
 
 

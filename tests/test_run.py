@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import lrexplorer as lrx
-from lrexplorer._formula.numbers import read_amount
+from lrexplorer._model.lengths import read_amount
 from lrexplorer._model.run import FIELDS, clock_of
 
 EPOCHS = lrx.Run(dataset_size=50_000, epochs=3, batch_size=16, devices=8, accumulation=2)

@@ -9,7 +9,8 @@ import pytest
 from support import ROOT, example
 
 import lrexplorer as lrx
-from lrexplorer._formula.numbers import abbreviated, read_amount, written
+from lrexplorer._formula.numbers import abbreviated, written
+from lrexplorer._model.lengths import read_amount
 from lrexplorer._model.schedule import MAX_DEPTH
 
 PARAMS = {"peak": 3e-4, "total_steps": 100, "warmup_steps": 10}
@@ -183,7 +184,7 @@ def test_a_warmup_and_a_cool_down_that_fill_the_run_fit_in_it(total):
 )
 def test_typed_amounts(text, number, unit):
     amount = read_amount("x", text)
-    assert amount == (Decimal(number), unit) == read_amount("x", str(amount))
+    assert (amount.number, amount.unit) == (Decimal(number), unit) and amount == read_amount("x", str(amount))
 
 
 def test_written_numbers():

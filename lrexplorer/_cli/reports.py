@@ -17,9 +17,9 @@ from .._errors import ScheduleError, invalid
 from .._files.document import Document
 from .._files.logs import Log, parse_log, read_log
 from .._files.sources import Kind, documents_of, kind_of
-from .._files.typed import typed_value
 from .._model.plan import Plan, resolved_curves
 from .._model.schedule import curve_of
+from .._model.typed import read_untyped
 
 LOG_KIND = "log"  # of the finding that a log does not match
 _LONGEST_SCHEDULE = 2_000  # characters: a log's own points would fill the screen
@@ -54,7 +54,7 @@ def overrides_of(options: Namespace) -> dict[str, object]:
         name, equals, text = setting.partition("=")
         if not equals:
             raise invalid("--set", setting, "write it as NAME=VALUE")
-        overrides[name.strip()] = typed_value(text)
+        overrides[name.strip()] = read_untyped(text)
     return overrides
 
 

@@ -13,8 +13,8 @@ from .._formula.timeline import spans
 from .._model.kinds import Maybe, Number
 from .._model.plan import DRIVEN, LayerDecay, Plan, group_rates, resolved_curves
 from .._model.policy import GROUP_BASE
-from .._model.schedule import Schedule, curve_of, definition_of, expr_of, horizon_of, part_count
-from .lowering import qualified, with_shared_rates
+from .._model.schedule import Schedule, curve_of, definition_of, expr_of, horizon_of
+from .lowering import qualified
 from .source import Dialect, Source
 from .wrapping import WIDTH
 
@@ -82,11 +82,10 @@ class Script(Source):
         renames = {"step": "switch_step"} | ({"*final": "final_lr"} if quantity == "lr" else {})
         level = _level(schedule)
         rules = curve_of(schedule).per_group
-        base, shared = _BASES.get(quantity), None
+        base = _BASES.get(quantity)
         if base and level is not None and self.values.get(base, level) == level and (level > 0 or rules is not None):
             self.constants[base], self.values[base] = self.literal(level), level.value
             self._defined[base, self.constants[base]] = renames[prefix + level.name] = base
-            shared = Const(level.value, base)
         self._leading += [
             _BASES.get(quantity, ""),
             *(renames.get(f"*{name}", prefix + name).upper() for name in schedule.params),
@@ -97,7 +96,7 @@ class Script(Source):
             self.blocks.append(self._def(function, [f"return {result}"]))
         else:
             expr = qualified(expr_of(schedule), prefix, renames)
-            self.function(function, with_shared_rates(expr, shared) if part_count(schedule) > 1 else expr)
+            self.function(function, expr)
 
     def base(self, quantity: str) -> str:
         """The constant that an optimizer is made with. A curve with no such parameter lends its peak."""
@@ -198,7 +197,7 @@ def _level(schedule: Schedule) -> Const | None:
         return Const(rates[name], name)
     expr = qualified(expr_of(schedule), "", {})
     peak = evaluate(expr, telling_steps(expr_of(schedule), 0, horizon_of(schedule), 50)).max()
-    inner = [node for node in nodes(expr) if isinstance(node, Const) and node.sort == "rate"]
+    inner = [node for node in nodes(expr) if isinstance(node, Const) and node.name and isinstance(node.value, float)]
     return max((rate for rate in inner if peak / 2 <= rate.value <= 1.1 * peak), key=float, default=None)
 
 

@@ -12,6 +12,7 @@ from .._formula.expr import (
     At,
     Const,
     Expr,
+    Leader,
     Named,
     Op,
     Operand,
@@ -20,13 +21,13 @@ from .._formula.expr import (
     Phases,
     Restart,
     Var,
+    lift,
     named,
     nodes,
     op,
     phases,
     rewrite,
 )
-from .._formula.numbers import rounded
 from .._formula.shapes import MOST_DIVISIONS, cycle_start, first_step_from
 
 INT32 = 2**31
@@ -63,32 +64,14 @@ def qualified(expr: Expr, prefix: str, renames: dict[str, str]) -> Expr:
         if isinstance(node, Part):
             inner = qualified(node.args[0], f"{prefix}{node.name}_" if node.name else prefix, renames)
             return named(prefix + node.name, inner) if node.name and inner.value is None else inner
+        if isinstance(node, Leader):
+            return qualified(node.args[0], "", {})
         if isinstance(node, Const) and node.name:
             # A zero drops out of most formulas, so editing a constant for it would mislead.
-            return Const(node.value, "" if node.value == 0 else full(node.name), node.sort)
+            return Const(node.value, full(node.name) if node.live else "")
         if isinstance(node, Named) and node.value is not None:
             return named(full(node.name), qualified(node.args[0], prefix, renames))
         return None
-
-    return rewrite(expr, rule)
-
-
-def with_shared_rates(expr: Expr, base: Const | None) -> Expr:
-    """A composition's rates that equal `base` become it, and an inherited one the earlier rate that it equals.
-
-    So editing a constant moves both sides of a join.
-    """
-    known: dict[float, Const] = {}
-
-    def rule(node: Expr) -> Expr | None:
-        if not (isinstance(node, Const) and node.sort and node.name):
-            return None
-        value = rounded(node.value, 13)
-        if base is not None and value == rounded(base.value, 13):
-            return base
-        if node.sort == "rate" or value not in known:
-            known[value] = node
-        return known[value]
 
     return rewrite(expr, rule)
 
@@ -143,7 +126,9 @@ def _flattened(node: Expr, inline: Callable[[Expr], Expr], horizon: float) -> Ex
     kept: list[Phase] = []
     for part, value in zip(node.parts, node.values, strict=True):
         value = _ending(inline(value), part.until)
-        if kept and (kept[-1].value is value or (value.value is not None and kept[-1].value == value)):
+        if kept and (
+            kept[-1].value is value or (value.value is not None and lift(kept[-1].value).value == value.value)
+        ):
             kept[-1] = kept[-1]._replace(until=part.until)
         else:
             kept.append(part._replace(value=value))
@@ -161,7 +146,7 @@ def _ending(expr: Expr, until: Operand) -> Expr:
         return straight and bool(evaluate(clock, 0) < evaluate(clock, int(until)) == float(mark))
 
     def rule(node: Expr) -> Expr | None:
-        if isinstance(node, Op) and node.name == "min" and node.args[1] == 1 and reaches(node.args[0], 1):
+        if isinstance(node, Op) and node.name == "min" and node.args[1].value == 1 and reaches(node.args[0], 1):
             return node.args[0]
         if isinstance(node, Function) and isinstance(node.body, Phases) and reaches(node.args[0], node.body.ends[-1]):
             *kept, _ = node.body.parts
@@ -187,7 +172,7 @@ def _may_fail(expr: Expr) -> bool:
             return True
         if isinstance(node, Op) and node.value is None and node.name not in _DEFINED_EVERYWHERE:
             by_constant = node.name in ("/", "//", "%") and node.args[1].value is not None
-            if not (by_constant or (node.name == "**" and node.args[1] == 2)):
+            if not (by_constant or (node.name == "**" and node.args[1].value == 2)):
                 return True
     return False
 

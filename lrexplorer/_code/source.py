@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from .._formula.expr import FOREVER, PI, STEP, Const, Expr, Named, Op, Phases, Restart, Var, nodes
+from .._formula.expr import FOREVER, PI, STEP, Const, Expr, Laps, Named, Op, Phases, Restart, Var, nodes
 from .._formula.numbers import rounded, written
 from .lowering import INT32, Function, Table, guarded, lowered, narrowed
 from .wrapping import WIDTH, wrapped
@@ -66,7 +66,7 @@ class Source:
         narrow = self.dialect.narrow
         body = lowered(narrowed(expr) if narrow else expr, horizon=INT32 if narrow else FOREVER)
         lines = [self.dialect.prologue] * bool(self.dialect.prologue) + _Body(self).returning(body)
-        self.blocks.append(self._def(name, lines, f", {argument.name}: float" if argument else ""))
+        self.blocks.append(self._def(name, lines, f", {argument.name}: float" if argument is not None else ""))
 
     def _def(self, name: str, lines: Sequence[str], arguments: str = "") -> str:
         body = "\n".join(wrapped(f"    {line}") for line in lines)
@@ -183,8 +183,6 @@ class _Body:
             text = source.literal(node)
             if node.name:
                 name = source.constant(node.name, text, node.value)
-                if node.sort == "inherited":
-                    source.remarks[name] = "where the phase before ends"
                 return name, _ATOM
             return text, _PRECEDENCE["neg"] if text.startswith("-") else _ATOM
         if isinstance(node, Var):
@@ -201,7 +199,7 @@ class _Body:
         if isinstance(node, Table):
             entries = f"[{self.show(node.entry, plain=True)} for cycle in range({node.size:_})]"
             return source.constant(node.name, entries), _ATOM
-        if isinstance(node, Restart):
+        if isinstance(node, Restart | Laps):
             return self.term(node.args[0], plain)
         assert isinstance(node, Op)
         return self.operation(node, plain)
@@ -227,7 +225,7 @@ class _Body:
         if name == "count":
             self.source.imports.add("import bisect")
             function = "bisect.bisect_right"
-        elif name in ("min", "max", "abs", "float"):
+        elif name in ("min", "max", "abs", "float", "len", "sorted"):
             spelled = {"min": "minimum", "max": "maximum", "float": "float32"}.get(name, name)
             function = f"{arrays}.{spelled}" if arrays else name
         else:

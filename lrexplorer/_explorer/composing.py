@@ -6,7 +6,8 @@ from typing import Any
 from .._errors import ScheduleError
 from .._formula.numbers import rounded
 from .._formula.sampling import summit
-from .._model.kinds import PREVIOUS, Context
+from .._model.context import Context
+from .._model.kinds import PREVIOUS
 from .._model.plan import stated_run
 from .._model.schedule import Schedule, expr_of, filled
 from .edits import example, in_steps, with_values

@@ -111,6 +111,8 @@ def reset(view: View) -> View:
     """The edited curve on its policy's defaults; a composed one, on those of the policy it was made from."""
     schedule = view.edited
     while isinstance(schedule, Schedule) and not definition_of(schedule).family and schedule.policy != "sequence":
+        if schedule.policy == "follow":
+            return view.with_edited(Schedule("follow", {"curve": schedule.params["curve"]}))
         schedule = schedule.params.get("schedule") or schedule.params["factors"][0]
     return with_policy(view, schedule.policy, reset=True) if isinstance(schedule, Schedule) else view.with_edited(1.0)
 

@@ -1,15 +1,15 @@
 """A plan as a flat list of editable fields, each at a path into its plain data."""
 
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from .._errors import invalid
-from .._formula.numbers import abbreviated, read_amount, rounded, written
+from .._formula.numbers import abbreviated, rounded, written
 from .._model.kinds import PREVIOUS, REST, Kind, Length, ListOf, Maybe, Number, Record, Row, Whole, tick_parameter
+from .._model.lengths import read_amount
 from .._model.plan import LayerDecay, Plan, stated_run
 from .._model.run import FIELDS
 from .._model.schedule import Schedule, definition_of
+from .._model.typed import read_value
 from .view import Path, View
 
 MOST_SLIDERS = 8  # of one list; a longer one is typed
@@ -49,8 +49,8 @@ class Field(NamedTuple):
         if not isinstance(self.kind, Number | Whole) or self.value in (None, PREVIOUS, REST):
             return None
         if isinstance(self.value, str):
-            number, unit = read_amount(self.label, self.value)
-            return float(number), unit
+            amount = read_amount(self.label, self.value)
+            return float(amount.number), amount.unit
         return self.value, "steps"
 
     def at(self, number: float) -> Any:
@@ -64,27 +64,7 @@ class Field(NamedTuple):
         """The value for what a person typed."""
         if self.optional and text.strip().lower() in ("", "none"):
             return None
-        return _read(self.kind, self.label, text)
-
-
-def _read(kind: Kind, name: str, text: str) -> Any:
-    text = text.strip()
-    if isinstance(kind, ListOf):
-        spaced = re.search(r";|,\s", text)
-        if not spaced and re.search(r"(?<![\d_.])\d{1,3},\d{3}\b", text):
-            raise invalid(name, text, "put a space after each comma that parts two items, and write 5,000 as 5_000")
-        items = re.split(r";|,(?!\d{3}\b)" if spaced else ",", text.strip("[]()"))
-        return [_read(kind.kind, name, item) for item in items if item.strip()]
-    if isinstance(kind, Row):
-        if len(cells := text.split(":")) != len(kind.fields):
-            raise invalid(name, text, f"write each as {': '.join(kind.fields)}")
-        return [_read(each, name, cell) for each, cell in zip(kind.fields.values(), cells, strict=True)]
-    if isinstance(kind, Length) or text.lower() == PREVIOUS:
-        return kind.parse(name, text.lower())
-    number, unit = read_amount(name, text)
-    if unit != "steps" and unit != name:
-        raise invalid(name, text, "it takes a plain number")
-    return kind.parse(name, float(number))
+        return read_value(self.kind, self.label, text)
 
 
 def shown(value: Any, separator: str = ", ") -> str:

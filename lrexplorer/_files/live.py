@@ -20,11 +20,11 @@ from .._errors import ScheduleError, invalid
 from .._formula.evaluate import Floats, evaluate
 from .._formula.numbers import brief, rounded
 from .._formula.sampling import telling_steps
-from .._model.compose import sequence
 from .._model.kinds import MAX_ITEMS
 from .._model.policy import definition
 from .._model.run import Run, known_length, valid_run
 from .._model.schedule import Schedule, expr_of, horizon_of
+from .._model.sequence import sequence
 
 MAX_SAMPLED = 5_000_000
 _REPLAYED = 20_000  # steps of a torch scheduler that a named policy must match

@@ -10,11 +10,15 @@ import bisect
 import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
 from typing import Any, Literal, NamedTuple, TypeAlias
+
+from .notes import Notes, note_assumption
 
 Role: TypeAlias = Literal["", "warmup", "warmdown", "decay", "after"]
 
 FOREVER = 2**53  # the first step that float64 cannot tell from the next
+OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}  # of each comparison
 
 _SCALAR: dict[str, Callable[..., Any]] = {
     "+": operator.add,
@@ -29,38 +33,69 @@ _SCALAR: dict[str, Callable[..., Any]] = {
     "min": min,
     "max": max,
     "float": float,
+    "round": round,
+    "exact": lambda number: Fraction(str(number)),  # the decimal as it is written
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "and": lambda a, b: bool(a and b),
+    "or": lambda a, b: bool(a or b),
+    "not": operator.not_,
+    "where": lambda condition, a, b: a if condition else b,
+    "list": lambda *entries: entries,
+    "len": len,
+    "sorted": lambda table: tuple(sorted(table)),
     "count": bisect.bisect_right,  # how many entries of a sorted table are <= x
     "item": operator.getitem,
 }
-_KEEP_INTEGERS = {"+", "-", "*", "//", "%", "neg", "abs", "min", "max", "item"}
+_GIVE_INTEGERS = {"floor", "ceil", "round", "trunc", "count", "len"}
+_KEEP_INTEGERS = {"+", "-", "*", "//", "%", "neg", "abs", "min", "max", "item", "list", "sorted", "where"}
 
 
-def _binary(name: str, *, flipped: bool = False) -> Callable[[Expr, Operand], Expr]:
-    return lambda a, b: op(name, b, a) if flipped else op(name, a, b)
+def _binary(name: str) -> Callable[[Expr, Operand], Expr]:
+    return lambda a, b: op(name, a, b)
 
 
-def _comparison(compare: Callable[[Any, Any], bool]) -> Callable[[Expr, Operand], bool]:
-    return lambda a, b: compare(a.value, b.value if isinstance(b, Expr) else b)
+def _reflected(name: str) -> Callable[[Expr, Operand], Expr]:
+    return lambda a, b: op(name, b, a)
+
+
+def _comparison(name: str) -> Callable[[Expr, object], Any]:
+    def compare(a: Expr, b: object) -> Any:
+        if isinstance(b, Expr | int | float):
+            return op(name, a, b)
+        return NotImplemented
+
+    return compare
 
 
 class Expr:
-    """A node. One that does not depend on the step has a `value`, and compares as that number."""
+    """A node. One that does not depend on the step has a `value`: a number, or a table (a tuple) of them.
+
+    One that is `live` depends on a constant that generated code names, and that a user may edit.
+    """
 
     args: tuple[Expr, ...] = ()
     value: Any = None
     integer = False
+    live = False
 
     def with_args(self, args: Sequence[Expr]) -> Expr:
         return self
 
-    __add__, __radd__ = _binary("+"), _binary("+", flipped=True)
-    __sub__, __rsub__ = _binary("-"), _binary("-", flipped=True)
-    __mul__, __rmul__ = _binary("*"), _binary("*", flipped=True)
-    __truediv__, __rtruediv__ = _binary("/"), _binary("/", flipped=True)
-    __floordiv__, __mod__ = _binary("//"), _binary("%")
-    __pow__, __rpow__ = _binary("**"), _binary("**", flipped=True)
-    __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
-    __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
+    __add__, __radd__ = _binary("+"), _reflected("+")
+    __sub__, __rsub__ = _binary("-"), _reflected("-")
+    __mul__, __rmul__ = _binary("*"), _reflected("*")
+    __truediv__, __rtruediv__ = _binary("/"), _reflected("/")
+    __floordiv__, __rfloordiv__ = _binary("//"), _reflected("//")
+    __mod__, __rmod__ = _binary("%"), _reflected("%")
+    __pow__, __rpow__ = _binary("**"), _reflected("**")
+    __lt__, __le__ = _comparison("<"), _comparison("<=")
+    __gt__, __ge__ = _comparison(">"), _comparison(">=")
+    __eq__, __ne__ = _comparison("=="), _comparison("!=")
 
     def __neg__(self) -> Expr:
         return op("neg", self)
@@ -68,12 +103,10 @@ class Expr:
     def __abs__(self) -> Expr:
         return op("abs", self)
 
-    def __eq__(self, other: object) -> bool:
-        value = other.value if isinstance(other, Expr) else other
-        return self is other or (self.value is not None and self.value == value)
-
     def __bool__(self) -> bool:
-        return self.value is None or bool(self.value)
+        if self.value is None:
+            raise TypeError('A formula of the step is neither true nor false: use phases(...) or op("where", ...).')
+        return bool(self.value)
 
     def __float__(self) -> float:
         return float(self.value)
@@ -85,7 +118,7 @@ class Expr:
         return format(self.value, spec)
 
     def __iter__(self) -> Iterator[Expr]:
-        return (op("item", self, index) for index in range(len(self)))
+        return (self[index] for index in range(len(self)))
 
     def __len__(self) -> int:
         return len(self.value)
@@ -98,13 +131,28 @@ Operand: TypeAlias = Expr | float
 
 
 class Const(Expr):
-    """A number, or a table (a tuple) of them. With a name, generated code makes it a constant.
+    """A number or a table. With a name it is live, unless it is `off`: then it drops out like a plain number.
 
-    `sort` is "rate" for a parameter that is one, and "inherited" for a rate that was "previous".
+    `least` is a bound that no valid edit goes below. `origin` is the arithmetic that gave the value,
+    which generated code prints in its place, and `remark` is a comment there.
     """
 
-    def __init__(self, value: float | tuple[float, ...], name: str = "", sort: str = "") -> None:
-        self.value, self.name, self.sort = value, name, sort
+    def __init__(
+        self,
+        value: float | Fraction | tuple[float, ...],
+        name: str = "",
+        *,
+        off: bool = False,
+        least: float = -math.inf,
+        origin: Expr | None = None,
+        remark: str = "",
+    ) -> None:
+        self.value = value
+        self.name = name
+        self.live = bool(name) and not off
+        self.least = least
+        self.origin = origin
+        self.remark = remark
         entries = value if isinstance(value, tuple) else (value,)
         self.integer = all(isinstance(entry, int) for entry in entries)
 
@@ -113,7 +161,8 @@ class Var(Expr):
     """An argument of the formula."""
 
     def __init__(self, name: str, *, integer: bool) -> None:
-        self.name, self.integer = name, integer
+        self.name = name
+        self.integer = integer
 
 
 STEP = Var("step", integer=True)
@@ -122,13 +171,14 @@ PI = Const(math.pi)
 
 class Op(Expr):
     def __init__(self, name: str, args: Sequence[Expr]) -> None:
-        self.name, self.args = name, tuple(args)
-        self.integer = name in ("floor", "ceil", "count") or (
-            name in _KEEP_INTEGERS and all(arg.integer for arg in args)
-        )
+        self.name = name
+        self.args = tuple(args)
+        self.live = any(arg.live for arg in args)
+        numbers = args[1:] if name == "where" else args
+        self.integer = name in _GIVE_INTEGERS or (name in _KEEP_INTEGERS and all(arg.integer for arg in numbers))
         if all(arg.value is not None for arg in args):
+            function = _SCALAR.get(name) or getattr(math, name)
             try:
-                function = _SCALAR.get(name) or getattr(math, name)
                 self.value = function(*(arg.value for arg in args))
             except (ArithmeticError, ValueError):
                 self.value = math.nan  # harmless in a phase of no steps, refused anywhere else
@@ -141,7 +191,11 @@ class Named(Expr):
     """An intermediate result, which generated code gives a line of its own."""
 
     def __init__(self, name: str, body: Expr) -> None:
-        self.name, self.args, self.value, self.integer = name, (body,), body.value, body.integer
+        self.name = name
+        self.args = (body,)
+        self.value = body.value
+        self.integer = body.integer
+        self.live = body.live
 
     def with_args(self, args: Sequence[Expr]) -> Expr:
         return named(self.name, args[0])
@@ -151,20 +205,35 @@ class At(Expr):
     """`body` on another clock, such as `STEP - start`, `STEP // epoch` or `STEP % period`."""
 
     def __init__(self, body: Expr, clock: Expr) -> None:
-        self.args, self.integer = (body, clock), body.integer
+        self.args = (body, clock)
+        self.integer = body.integer
 
     def with_args(self, args: Sequence[Expr]) -> Expr:
         return at(*args)
 
 
 class Part(Expr):
-    """A whole schedule: where its plan ends, and the prefix of its constants inside another."""
+    """A whole schedule: where its plan ends, what its policy noted, and its name inside another."""
 
-    def __init__(self, name: str, body: Expr, length: int | None) -> None:
-        self.name, self.args, self.length = name, (body,), length
+    def __init__(self, name: str, body: Expr, length: int | None, notes: Notes | None = None) -> None:
+        self.name = name
+        self.args = (body,)
+        self.length = length
+        self.notes = notes or Notes()
 
     def with_args(self, args: Sequence[Expr]) -> Expr:
-        return Part(self.name, args[0], self.length)
+        return Part(self.name, args[0], self.length, self.notes)
+
+
+class Leader(Expr):
+    """Another curve of the plan, which generated code calls by its name."""
+
+    def __init__(self, curve: str, body: Expr) -> None:
+        self.curve = curve
+        self.args = (body,)
+
+    def with_args(self, args: Sequence[Expr]) -> Expr:
+        return Leader(self.curve, args[0])
 
 
 class Restart(Expr):
@@ -174,18 +243,35 @@ class Restart(Expr):
     """
 
     def __init__(self, part: Literal["cycle", "position"], args: Sequence[Expr]) -> None:
-        self.part, self.args, self.integer = part, tuple(args), part == "cycle"
+        self.part = part
+        self.args = tuple(args)
+        self.integer = part == "cycle"
 
     def with_args(self, args: Sequence[Expr]) -> Expr:
         return Restart(self.part, args)
 
 
+class Laps(Expr):
+    """A clock that starts over each period, and runs on from the start of its last lap.
+
+    Its arguments are the formula, the clock beneath it, the period and that last start.
+    """
+
+    integer = True
+
+    def __init__(self, args: Sequence[Expr]) -> None:
+        self.args = tuple(args)
+
+    def with_args(self, args: Sequence[Expr]) -> Expr:
+        return Laps(args)
+
+
 class Phase(NamedTuple):
     """A stretch of a curve, from the end of the one before up to step `until` (excluded).
 
-    `role` tells the checks what to expect: a "warmup" rises, a "warmdown" is a warm-up that falls
-    on purpose, and a "decay" should end with the run. With `seam`, the next phase should join this
-    one without a jump. `fails` says what the original does here, if it raises or gives NaN.
+    `name` says what it does. `role` tells the checks what to expect: a "warmup" rises, a "warmdown" is
+    a warm-up that falls on purpose, and a "decay" should end with the run. With `seam`, the next phase
+    should join this one without a jump. `fails` says what the original does here, if it raises or gives NaN.
     """
 
     name: str
@@ -196,71 +282,171 @@ class Phase(NamedTuple):
     fails: str = ""
 
 
+class Stretch(NamedTuple):
+    """The steps of a phase that has some."""
+
+    start: int
+    end: int
+    phase: Phase
+    value: Expr
+
+
 class Phases(Expr):
+    """A step is in the first phase that it lies before the end of. `stretches` leaves out the empty ones."""
+
     def __init__(self, parts: Sequence[Phase]) -> None:
         self.parts = tuple(parts)
         self.values = tuple(lift(part.value) for part in parts)
         self.ends = tuple(lift(part.until) for part in parts[:-1])
         self.args = self.values + self.ends
+        self.stretches: list[Stretch] = []
+        start = 0
+        for part, value in zip(parts, self.values, strict=True):
+            end = _whole_end(part)
+            if end > start:
+                self.stretches.append(Stretch(start, end, part, value))
+                start = end
 
     def with_args(self, args: Sequence[Expr]) -> Expr:
+        values = args[: len(self.parts)]
         ends = [*args[len(self.parts) :], lift(FOREVER)]
-        rows = zip(self.parts, args, ends, strict=False)
+        rows = zip(self.parts, values, ends, strict=True)
         return phases(*(part._replace(value=value, until=end) for part, value, end in rows))
+
+
+def _whole_end(phase: Phase) -> int:
+    until = lift(phase.until).value
+    if not until > 0:
+        return 0
+    return math.ceil(min(until, FOREVER))
 
 
 def lift(x: Operand) -> Expr:
     return x if isinstance(x, Expr) else Const(x)
 
 
-def _is(x: Expr, number: int) -> bool:
-    return isinstance(x, Const) and x.value == number
+def is_plain(x: Operand, number: float) -> bool:
+    """Whether `x` is this number, and no edit of the generated code can change that."""
+    x = lift(x)
+    return isinstance(x, Const) and not x.live and x.value == number
 
 
 def op(name: str, *operands: Operand) -> Expr:
-    """Apply an operator, or a function that `math` and numpy share. Zeros and ones drop out."""
+    """Apply an operator, or a function that `math` and numpy share. Plain zeros and ones drop out."""
     args = [lift(operand) for operand in operands]
-    a, b = args[0], args[-1]
-    if (name in ("+", "-") and _is(b, 0)) or (name in ("*", "//", "**") and _is(b, 1)):
-        return a
-    if name == "/" and isinstance(b, Const) and b.value == 1 and not (b.integer and b.name):
-        return a
-    if (name == "+" and _is(a, 0)) or (name == "*" and _is(a, 1)):
-        return b
-    if (name in ("*", "/") and _is(a, 0)) or (name == "*" and _is(b, 0)):
-        return Const(0)
-    if name == "**" and (_is(a, 1) or _is(b, 0)):
-        return Const(1)
-    if name == "-" and _is(a, 0):
-        return op("neg", b)
-    if name == "max" and a is STEP and _is(b, 0):
-        return a
+    if len(args) == 2:
+        shorter = _without_identity(name, *args)
+        if shorter is not None:
+            return shorter
+    if name == "where" and isinstance(args[0], Const) and not args[0].live:
+        return args[1] if args[0].value else args[2]
     node = Op(name, args)
-    literals = all(isinstance(x, Const) and not x.name and x is not PI for x in args)
-    return Const(node.value) if literals else node
+    if all(isinstance(arg, Const) and not arg.live and arg is not PI for arg in args):
+        return Const(node.value)
+    return node
+
+
+def _without_identity(name: str, a: Expr, b: Expr) -> Expr | None:
+    if is_plain(b, 0):
+        if name in ("+", "-") or (name == "max" and a is STEP):
+            return a
+        if name == "*":
+            return Const(0)
+        if name == "**":
+            return Const(1)
+    if is_plain(b, 1) and (name in ("*", "/", "**") or (name == "//" and a.integer)):
+        return a
+    if is_plain(a, 0):
+        if name == "+":
+            return b
+        if name == "-":
+            return op("neg", b)
+        if name in ("*", "/"):
+            return Const(0)
+    if is_plain(a, 1):
+        if name == "*":
+            return b
+        if name == "**":
+            return Const(1)
+    return None
+
+
+def assume(condition: Expr | bool) -> bool:
+    """Whether a condition on the parameters holds, where the form of the formula depends on it.
+
+    Generated code refuses an edit that would turn the answer around.
+    """
+    holds = bool(condition)
+    if isinstance(condition, Op) and condition.live:
+        note_assumption(condition if holds else opposite(condition))
+    return holds
+
+
+def opposite(condition: Op) -> Expr:
+    if condition.name in OPPOSITES:
+        return op(OPPOSITES[condition.name], *condition.args)
+    return op("not", condition)
+
+
+def pin(*numbers: Operand) -> None:
+    """Note that the formula was worked out for just these values."""
+    for number in map(lift, numbers):
+        assume(number == Const(number.value))
 
 
 def named(name: str, x: Operand) -> Expr:
     x = lift(x)
-    return x if isinstance(x, Const | Var) else Named(name, x)
+    if isinstance(x, Const | Var) or not name:
+        return x
+    return Named(name, x)
 
 
 def at(body: Operand, clock: Expr) -> Expr:
     body = lift(body)
-    return body if clock is STEP or body.value is not None else At(body, clock)
+    if clock is STEP or body.value is not None:
+        return body
+    return At(body, clock)
 
 
 def phases(*parts: Phase) -> Expr:
-    """One phase after another, all on the same clock. The last never ends; empty ones drop out."""
-    kept, start = [], 0
+    """One phase after another, all on the same clock. The last never ends.
+
+    An empty phase drops out, unless an edit of the generated code could give it steps.
+    """
+    kept: list[Phase] = []
+    start = lift(0)  # the latest end so far
     for part in parts[:-1]:
-        if part.until > start:
+        until = lift(part.until)
+        if until.value > start.value:
+            if not until.live and until.value >= FOREVER:
+                return Phases([*kept, part._replace(until=FOREVER)])
             kept.append(part)
-            start = int(part.until)
-    return Phases(kept if start >= FOREVER else [*kept, parts[-1]._replace(until=FOREVER)])
+            start = until
+        elif _could_open(part, start):
+            kept.append(part)
+    return Phases([*kept, parts[-1]._replace(until=FOREVER)])
 
 
-def rewrite(expr: Expr, rule: Callable[[Expr], Expr | None], memo: dict[int, tuple[Expr, Expr]] | None = None) -> Expr:
+def _could_open(empty: Phase, start: Expr) -> bool:
+    until = lift(empty.until)
+    if until is start or is_plain(until, 0) or not (until.live or start.live):
+        return False
+    if math.isnan(until.value) or any(map(_has_no_value, nodes(lift(empty.value)))):
+        assume(until <= start)
+        return False
+    return True
+
+
+def _has_no_value(node: Expr) -> bool:
+    if isinstance(node, Op) and node.name == "/" and node.args[1].value == 0:
+        return True
+    return isinstance(node.value, float) and math.isnan(node.value)
+
+
+Memo: TypeAlias = dict[int, tuple[Expr, Expr]]  # a result, and the node: holding it keeps its id from being reused
+
+
+def rewrite(expr: Expr, rule: Callable[[Expr], Expr | None], memo: Memo | None = None) -> Expr:
     """Replace each node for which `rule` has an answer, top down. Shared nodes stay shared."""
     done = {} if memo is None else memo
 
@@ -269,8 +455,9 @@ def rewrite(expr: Expr, rule: Callable[[Expr], Expr | None], memo: dict[int, tup
             result = rule(node)
             if result is None:
                 args = [visit(arg) for arg in node.args]
-                result = node if all(map(operator.is_, args, node.args)) else node.with_args(args)
-            done[id(node)] = result, node  # holding the node keeps its id from being reused
+                unchanged = all(map(operator.is_, args, node.args))
+                result = node if unchanged else node.with_args(args)
+            done[id(node)] = result, node
         return done[id(node)][0]
 
     return visit(expr)
@@ -278,7 +465,8 @@ def rewrite(expr: Expr, rule: Callable[[Expr], Expr | None], memo: dict[int, tup
 
 def nodes(expr: Expr) -> Iterator[Expr]:
     """Every node once, parents first."""
-    seen, stack = set(), [expr]
+    seen = set()
+    stack = [expr]
     while stack:
         node = stack.pop()
         if id(node) not in seen:

@@ -8,10 +8,26 @@ from typing import NamedTuple
 import numpy as np
 
 from .evaluate import Floats, evaluate
-from .expr import FOREVER, STEP, At, Expr, Named, Op, Part, Phase, Phases, Restart, at, nodes
+from .expr import (
+    FOREVER,
+    STEP,
+    At,
+    Expr,
+    Laps,
+    Leader,
+    Named,
+    Op,
+    Part,
+    Phase,
+    Phases,
+    Restart,
+    at,
+    nodes,
+)
 from .shapes import RESTART_NUDGE
 
 _MOST_MARKS = 20_000
+_EARLY_CYCLES = 64
 _PRIORITY = {"warmup": 4, "warmdown": 4, "decay": 3, "": 1, "after": 0}
 
 
@@ -27,43 +43,71 @@ class Span(NamedTuple):
 def spans(node: Expr, start: int = 0, end: int = FOREVER) -> list[Span]:
     """The curve's phases, in order."""
     if isinstance(node, Phases):
-        edges = [0, *map(int, node.ends), FOREVER]
-        return [
-            _inside(span, phase, closes=span.end == high)
-            for phase, value, (low, high) in zip(node.parts, node.values, pairwise(edges), strict=True)
-            if max(low, start) < min(high, end)
-            for span in spans(value, max(low, start), min(high, end))
-        ]
+        return list(_of_phases(node, start, end))
     if isinstance(node, Part):
         return list(_split(spans(node.args[0], start, end), node.length or FOREVER, end))
-    if isinstance(node, Named):
+    if isinstance(node, Named | Leader):
         return spans(node.args[0], start, end)
-    if isinstance(node, At) and _only_rises(node.args[1]):
+    if isinstance(node, At):
         body, clock = node.args
-        first, last = evaluate(clock, [start, end - 1])
-        inner = spans(body, max(int(first), 0), max(int(last), 0) + 1)
-        cuts = _invert(clock, np.array([span.start for span in inner[1:]]), np.zeros(1), ())
-        edges = [start, *map(int, np.clip(cuts, start, end)), end]
-        return [
-            Span(low, high, span.phase, at(span.formula, clock))
-            for span, (low, high) in zip(inner, pairwise(edges), strict=True)
-            if low < high
-        ]
+        if isinstance(laps := _unnamed(clock), Laps):
+            return _of_laps(node, laps, start, end)
+        if _only_rises(clock):
+            return _on_clock(body, clock, start, end)
     if isinstance(node, Op) and any(isinstance(each, Phases) for each in nodes(node)):
         return _overlay(node, [spans(arg, start, end) for arg in node.args], end)
     return [Span(start, end, Phase("", node), node)]
 
 
+def _unnamed(node: Expr) -> Expr:
+    while isinstance(node, Named):
+        node = node.args[0]
+    return node
+
+
+def _is_op(node: Expr, *names: str) -> bool:
+    return isinstance(node, Op) and node.name in names
+
+
 def _only_rises(clock: Expr) -> bool:
-    return not any(
-        isinstance(node, Phases | Restart) or (isinstance(node, Op) and node.name == "%") for node in nodes(clock)
-    )
+    return not any(isinstance(node, Phases | Restart | Laps) or _is_op(node, "%") for node in nodes(clock))
 
 
-def _inside(span: Span, outer: Phase, *, closes: bool) -> Span:
-    phase = span.phase if span.phase.name else outer
-    seam = span.phase.seam or (closes and outer.seam)
-    return span._replace(phase=phase._replace(seam=seam, fails=span.phase.fails or outer.fails))
+def _of_phases(node: Phases, start: int, end: int) -> Iterator[Span]:
+    """A phase within a phase keeps its own name, if it has one, unless the outer one turns it into a fall."""
+    for stretch in node.stretches:
+        low, high = max(stretch.start, start), min(stretch.end, end)
+        if low >= high:
+            continue
+        outer = stretch.phase
+        for span in spans(stretch.value, low, high):
+            phase = span.phase if span.phase.name and outer.role != "warmdown" else outer
+            seam = span.phase.seam or (span.end == stretch.end and outer.seam)
+            yield span._replace(phase=phase._replace(seam=seam, fails=span.phase.fails or outer.fails))
+
+
+def _of_laps(node: At, laps: Laps, start: int, end: int) -> list[Span]:
+    """One span for all laps but the last, whose phases tell how the curve ends."""
+    _, clock, _, last_start = laps.args
+    turn = min(max(int(last_start), start), end)
+    found = []
+    if start < turn:
+        found.append(Span(start, turn, Phase("repeats", node), node))
+    if turn < end:
+        found += _on_clock(node.args[0], clock - last_start, turn, end)
+    return found
+
+
+def _on_clock(body: Expr, clock: Expr, start: int, end: int) -> list[Span]:
+    first, last = evaluate(clock, [start, end - 1])
+    inner = spans(body, max(int(first), 0), max(int(last), 0) + 1)
+    cuts = _invert(clock, np.array([span.start for span in inner[1:]], dtype=float), np.zeros(1), ())
+    edges = [start, *map(int, np.clip(cuts, start, end)), end]
+    return [
+        Span(low, high, span.phase, at(span.formula, clock))
+        for span, (low, high) in zip(inner, pairwise(edges), strict=True)
+        if low < high
+    ]
 
 
 def _split(planned: list[Span], length: int, end: int) -> Iterator[Span]:
@@ -80,14 +124,19 @@ def _split(planned: list[Span], length: int, end: int) -> Iterator[Span]:
 
 def _overlay(node: Op, layers: list[list[Span]], end: int) -> list[Span]:
     """The phases of a product or a sum: each stretch is named after its most telling part."""
+    starts = sorted({span.start for layer in layers for span in layer})
     result = []
-    for low, high in pairwise([*sorted({span.start for layer in layers for span in layer}), end]):
-        here = [layer[bisect.bisect_right(layer, low, key=lambda s: s.end)] for layer in layers]
-        lead = max(here, key=lambda span: _PRIORITY[span.phase.role] if span.phase.name else -1)
+    for low, high in pairwise([*starts, end]):
+        here = [layer[bisect.bisect_right(layer, low, key=lambda span: span.end)] for layer in layers]
+        lead = max(here, key=_priority)
         fails = next((span.phase.fails for span in here if span.phase.fails), "")
         phase = lead.phase._replace(seam=lead.phase.seam and lead.end == high, fails=fails)
         result.append(Span(low, high, phase, node.with_args([span.formula for span in here])))
     return result
+
+
+def _priority(span: Span) -> int:
+    return _PRIORITY[span.phase.role] if span.phase.name else -1
 
 
 def breakpoints(expr: Expr, grid: Floats) -> Floats:
@@ -103,7 +152,22 @@ def landmarks(expr: Expr) -> Floats:
     return breakpoints(expr, np.zeros(1))
 
 
-_Outer = tuple[tuple[Expr, Floats], ...]  # the enclosing clocks, innermost first, with their grids
+class _Clock(NamedTuple):
+    """A clock that encloses a formula, and the grid that it is read on."""
+
+    expr: Expr
+    grid: Floats
+
+
+_Outer = tuple[_Clock, ...]  # innermost first
+
+
+class _Cycles(NamedTuple):
+    """The cycles that a grid meets, on the clock that is cut into them."""
+
+    clock: Expr
+    starts: Floats
+    lengths: Floats
 
 
 def _breaks(node: Expr, grid: Floats, outer: _Outer, seen: set[int]) -> Iterator[Floats]:
@@ -113,65 +177,114 @@ def _breaks(node: Expr, grid: Floats, outer: _Outer, seen: set[int]) -> Iterator
     if isinstance(node, At):
         body, clock = node.args
         yield from _breaks(clock, grid, outer, seen)
-        yield from _breaks(body, evaluate(clock, grid), ((clock, grid), *outer), set())
+        yield from _breaks(body, evaluate(clock, grid), (_Clock(clock, grid), *outer), set())
         return
-    if isinstance(node, Phases):
-        changes = [end.value for end, (a, b) in zip(node.ends, pairwise(node.values), strict=True) if a is not b]
-        yield _invert(STEP, np.array(changes, dtype=float), grid, outer)
-    elif isinstance(node, Part) and node.length:
-        yield _invert(STEP, np.array([node.length], dtype=float), grid, outer)
-    elif isinstance(node, Op) and node.name == "count":
-        yield _invert(node.args[1], np.array(node.args[0].value, dtype=float), grid, outer)
-    elif isinstance(node, Restart) or (isinstance(node, Op) and node.name in ("//", "%")):
-        clock, starts, lengths = _cycles_at(node, grid)
-        smooth_turns = [starts + lengths / 2] if isinstance(node, Op) and node.name == "%" else []
-        yield _invert(clock, np.concatenate([starts + lengths, *smooth_turns, starts]), grid, outer)
-    elif isinstance(node, Op) and node.name in ("min", "max") and node.args[1].value is not None:
-        yield _invert(node.args[0], np.array([float(node.args[1])]), grid, outer)
-    for arg in node.args[1:] if isinstance(node, Restart) else node.args:
+    if found := _marks(node, grid):
+        yield _invert(*found, grid, outer)
+    for arg in _operands(node):
         yield from _breaks(arg, grid, outer, seen)
 
 
-def _cycles_at(node: Expr, grid: Floats) -> tuple[Expr, Floats, Floats]:
-    """The clock that `node` cuts into cycles, and the start and length of those that `grid` meets."""
-    clock, period = node.args[1:3] if isinstance(node, Restart) else node.args
-    readings, first = np.maximum(evaluate(clock, grid), 0), float(period)
+def _operands(node: Expr) -> tuple[Expr, ...]:
+    if isinstance(node, Phases):
+        return tuple(stretch.value for stretch in node.stretches)
+    if isinstance(node, Restart | Laps):
+        return node.args[1:]
+    return node.args
+
+
+def _marks(node: Expr, grid: Floats) -> tuple[Expr, Floats] | None:
+    """A clock, and the readings of it at which this node jumps or turns."""
+    if isinstance(node, Phases):
+        changes = [before.end for before, after in pairwise(node.stretches) if before.value is not after.value]
+        return STEP, np.array(changes, dtype=float)
+    if isinstance(node, Part) and node.length:
+        return STEP, np.array([node.length], dtype=float)
+    if _is_op(node, "count"):
+        table, clock = node.args
+        return clock, np.array(table.value, dtype=float)
+    if _is_cyclic(node) or (_is_op(node, "//") and node.args[1].value is not None):
+        clock, starts, lengths = _cycles_at(node, grid)
+        marks = [starts + lengths]
+        if _is_op(node, "%") or isinstance(node, Laps):
+            marks.append(starts + lengths / 2)  # where a wave turns
+        return clock, np.concatenate([*marks, starts])
+    if _is_op(node, "min", "max") and node.args[1].value is not None:
+        return node.args[0], np.array([float(node.args[1])])
+    return None
+
+
+def _is_cyclic(node: Expr) -> bool:
+    return isinstance(node, Restart | Laps) or (_is_op(node, "%") and node.args[1].value is not None)
+
+
+def _cycles_at(node: Expr, grid: Floats) -> _Cycles:
+    clock, period = node.args[1:3] if isinstance(node, Restart | Laps) else node.args
+    readings = np.maximum(evaluate(clock, grid), 0)
+    first = float(period)
+    if isinstance(node, Laps):
+        readings = np.minimum(readings, float(node.args[3]))
     with np.errstate(all="ignore"):
         if not isinstance(node, Restart):
             starts = np.unique(np.floor(readings / first)) * first
-            return clock, starts, np.full(starts.shape, first)
+            return _Cycles(clock, starts, np.full(starts.shape, first))
         growth = float(node.args[3])
         met = np.unique(np.floor(np.log1p(readings * (growth - 1) / first) / np.log(growth)))
         # The first cycles are the shortest, so the grid alone would step over them.
-        early = np.arange(min(np.nanmax(met, initial=0), 64))
+        early = np.arange(min(np.nanmax(met, initial=0), _EARLY_CYCLES))
         scales = growth ** np.concatenate([early, met])
-        return clock, first * (scales - 1) / (growth - 1) / (1 + RESTART_NUDGE), first * scales
+        starts = first * (scales - 1) / (growth - 1) / (1 + RESTART_NUDGE)
+        return _Cycles(clock, starts, first * scales)
 
 
 def _invert(clock: Expr, marks: Floats, grid: Floats, outer: _Outer) -> Floats:
     """The steps at which `clock` first reaches each mark, in each cycle that `grid` meets."""
+    clock = _unnamed(clock)
     if clock is STEP:
         whole: Floats = np.ceil(marks)
-        return _invert(outer[0][0], whole, outer[0][1], outer[1:]) if outer else whole
-    if isinstance(clock, Named):
-        return _invert(clock.args[0], marks, grid, outer)
-    if isinstance(clock, Restart) or (isinstance(clock, Op) and clock.name == "%"):
-        inner, starts, lengths = _cycles_at(clock, grid)
-        if not clock.integer or isinstance(clock, Op):
-            marks = marks[(marks >= 0) & (marks <= lengths.max())]
-            stride = 1 + marks.size * starts.size // _MOST_MARKS
-            return _invert(inner, (starts[::stride, None] + marks).ravel(), grid, outer)
-    if isinstance(clock, Op) and len(clock.args) == 2:
-        a, b = clock.args
-        inner, number = (a, b.value) if a.value is None else (b, a.value)
-        if number is not None and inner.value is None:
-            if clock.name == "-":
-                return _invert(inner, marks + number if inner is a else number - marks, grid, outer)
-            if clock.name in ("+", "min", "max"):
-                return _invert(inner, marks - number if clock.name == "+" else marks, grid, outer)
-            if clock.name == "*" and number:
-                return _invert(inner, marks / number, grid, outer)
-            if clock.name in ("/", "//") and inner is a:
-                marks = np.ceil(marks) if clock.name == "//" else marks
-                return _invert(inner, marks * number, grid, outer)
-    return np.empty(0)
+        if not outer:
+            return whole
+        return _invert(outer[0].expr, whole, outer[0].grid, outer[1:])
+    if isinstance(clock, Restart) and clock.part == "cycle":
+        return np.empty(0)
+    undone = _in_each_cycle(clock, marks, grid) if _is_cyclic(clock) else _before_arithmetic(clock, marks)
+    if undone is None:
+        return np.empty(0)
+    return _invert(*undone, grid, outer)
+
+
+def _in_each_cycle(position: Expr, marks: Floats, grid: Floats) -> tuple[Expr, Floats]:
+    clock, starts, lengths = _cycles_at(position, grid)
+    within = marks[(marks >= 0) & (marks <= lengths.max())]
+    stride = 1 + within.size * starts.size // _MOST_MARKS
+    repeated = (starts[::stride, None] + within).ravel()
+    if isinstance(position, Laps):
+        past_the_last = float(position.args[3]) + marks[marks > lengths.max()]
+        return clock, np.concatenate([repeated, past_the_last])
+    return clock, repeated
+
+
+def _before_arithmetic(clock: Expr, marks: Floats) -> tuple[Expr, Floats] | None:
+    """For a clock that is another one and a number: that one, and what it reads at the marks."""
+    if not isinstance(clock, Op) or len(clock.args) != 2:
+        return None
+    left, right = clock.args
+    inner, number = (left, right.value) if left.value is None else (right, left.value)
+    if number is None or inner.value is not None:
+        return None
+    match clock.name:
+        case "+":
+            return inner, marks - number
+        case "-" if inner is left:
+            return inner, marks + number
+        case "-":
+            return inner, number - marks
+        case "min" | "max":
+            return inner, marks
+        case "*" if number:
+            return inner, marks / number
+        case "/" if inner is left:
+            return inner, marks * number
+        case "//" if inner is left:
+            return inner, np.ceil(marks) * number
+    return None

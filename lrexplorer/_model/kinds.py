@@ -4,49 +4,39 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from decimal import Decimal
-from fractions import Fraction
-from types import MappingProxyType, UnionType
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin, is_typeddict
+from types import MappingProxyType
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from .._errors import ScheduleError, invalid, unknown
-from .._formula.expr import Const
-from .._formula.numbers import Amount, read_amount, written
-
-if TYPE_CHECKING:
-    from .run import Run
+from .._formula.expr import Const, op
+from .._formula.numbers import written
+from .context import Context
+from .lengths import Amount, as_amount, read_amount
+from .traced import Traced, node_of, traced
 
 MAX_COUNT = 10**15
 MAX_ITEMS = 10_000
+MAX_NAME = 80
 PREVIOUS = "previous"  # a rate: where the phase before ended
 REST = "rest"  # a length: whatever the other phases leave of the run
 
+Key: TypeAlias = str | int
+Need: TypeAlias = Literal["run", "rest", "previous", "plan"]
 
-class Inherited(float):
-    """What "previous" stands for. Generated code ties it to the constant that it came from."""
 
+class Member(NamedTuple):
+    """One thing that a container holds."""
 
-class Context(NamedTuple):
-    """What gives "3%", "rest" and "previous" their meaning."""
-
-    run: Run | None = None
-    previous: float | None = None
-    start: int = 0  # the step at which this phase begins
-    early: Fraction = Fraction(0)  # how far before `start` it would begin, but for rounding
-    reserved: int = 0  # the steps that later phases take
-    in_tokens: bool = False  # lengths become tokens, not steps
-    siblings: Mapping[str, Any] = {}  # the policy's parameters, filled so far
-
-    def after(self, length: int) -> int:
-        """The step at which a filled length ends, counted from `start`."""
-        if self.in_tokens and self.run:
-            return self.start + self.run._steps(Amount(Decimal(length), "tokens"), self.start)
-        return self.start + length
+    key: Any  # a name in a record, a place in a list
+    kind: Kind
+    value: Any
 
 
 class Kind:
+    """A value's type depends on its kind, so these methods take and give `Any`."""
+
     def parse(self, name: str, value: Any) -> Any:
         """The immutable, canonical form of a caller's value."""
         raise NotImplementedError
@@ -56,21 +46,23 @@ class Kind:
         return value
 
     def python(self, value: Any) -> str:
-        return repr(value) if isinstance(value, str | bool | None) else written(value)
+        if isinstance(value, str | bool | None):
+            return repr(value)
+        return written(value)
 
-    def needs(self, value: Any) -> set[str]:
-        """Which of "run", "rest" and "previous" the value cannot do without."""
+    def needs(self, value: Any) -> set[Need]:
+        """What the value cannot do without."""
         return set()
 
     def fill(self, value: Any, context: Context) -> Any:
+        """With numbers for all that the context gives a meaning."""
         return value
 
     def bind(self, name: str, value: Any) -> Any:
         """What the policy's body receives."""
         return value
 
-    def members(self, value: Any) -> list[tuple[Any, Kind, Any]]:
-        """The key, kind and value of each thing that a container holds."""
+    def members(self, value: Any) -> list[Member]:
         return []
 
 
@@ -96,37 +88,63 @@ class Number(Kind):
         scale: Literal["linear", "log", "near one"] = "linear",
         level: bool = False,
     ) -> None:
-        self.low, self.high, self.above, self.scale, self.level = low, high, above, scale, level
+        self.low = low
+        self.high = high
+        self.above = above
+        self.scale = scale
+        self.level = level
         self.is_rate = level and scale == "log"
 
     def parse(self, name: str, value: Any) -> Any:
-        if self.is_rate and (isinstance(value, Inherited) or (isinstance(value, str) and value == PREVIOUS)):
+        if self.is_rate and isinstance(value, str) and value == PREVIOUS:
             return value
         number = _real(name, value)
-        if number < self.low or (self.above and number == self.low):
-            rule = f"it must be {'above' if self.above else 'at least'} {self.low:g}"
-            raise invalid(name, number, rule if self.low or self.above else "it cannot be negative")
+        if self.above and number <= self.low:
+            raise invalid(name, number, f"it must be above {self.low:g}")
+        if number < self.low:
+            raise _too_low(name, number, self.low)
         if number > self.high:
             raise invalid(name, number, f"it must be at most {self.high:g}")
+        if isinstance(value, Traced):
+            return value
         return float(number) + 0.0  # -0.0 becomes 0.0
 
-    def needs(self, value: Any) -> set[str]:
+    def needs(self, value: Any) -> set[Need]:
         return {"previous"} if value == PREVIOUS else set()
 
     def fill(self, value: Any, context: Context) -> Any:
-        return context.previous if value == PREVIOUS and context.previous is not None else value
+        if value == PREVIOUS and context.previous is not None:
+            return context.previous
+        return value
 
     def bind(self, name: str, value: Any) -> Any:
         if value == PREVIOUS:  # until a phase has its place in a sequence, only its length is used
             return Const(1.0, name)
-        return Const(float(value), name, "inherited" if isinstance(value, Inherited) else "rate" * self.is_rate)
+        return _constant(name, value, self.least)
+
+    @property
+    def least(self) -> float:
+        return math.nextafter(self.low, math.inf) if self.above else self.low
+
+
+def _too_low(name: str, number: float, low: float) -> ScheduleError:
+    return invalid(name, number, f"it must be at least {low:g}" if low else "it cannot be negative")
+
+
+def _constant(name: str, number: float, least: float) -> Any:
+    """A zero switches its feature off, so it drops out of the formula."""
+    if isinstance(number, Traced):
+        return number.node
+    return Const(number, name, off=number == 0, least=least)
 
 
 class Whole(Kind):
     """A count, which may be typed as text: "10k", or with the name of its `unit`."""
 
     def __init__(self, low: int, unit: str = "steps") -> None:
-        self.low, self.unit = low, unit
+        self.low = low
+        self.least = low
+        self.unit = unit
 
     def parse(self, name: str, value: Any) -> Any:
         if isinstance(value, str):
@@ -136,65 +154,74 @@ class Whole(Kind):
             value = float(amount.number)
         number = _real(name, value)
         if number < self.low:
-            raise invalid(name, number, f"it must be at least {self.low}" if self.low else "it cannot be negative")
+            raise _too_low(name, number, self.low)
         if number != int(number):
             raise invalid(name, number, "it must be a whole number")
         if number > MAX_COUNT:
             raise invalid(name, number, "it must be at most 10**15")
-        return int(number)
+        return value if isinstance(value, Traced) else int(number)
 
     def bind(self, name: str, value: Any) -> Any:
-        return Const(value, name)
+        return _constant(name, value, self.low)
 
 
 class Length(Whole):
-    """Steps, or text with a unit.
+    """Whole steps, an `Amount`, or `REST`.
 
     `per` names the parameter that holds the steps in a tick, for a length that counts ticks.
-    A length that is `from_end` counts back from the policy's `total_steps`, or from the run's.
+    `back_from` names the one that it counts back from, for a length at the end; without it, the run's end serves.
     """
 
-    def __init__(self, low: int, *, per: str = "", from_end: bool = False) -> None:
+    def __init__(self, low: int, *, per: str = "", back_from: str = "") -> None:
         super().__init__(low)
-        self.per, self.from_end = per, from_end
+        self.per = per
+        self.back_from = back_from
+        self.from_end = bool(back_from)
 
     def parse(self, name: str, value: Any) -> Any:
-        if isinstance(value, str):
-            if value.strip().lower() == REST:
-                return REST
-            amount = read_amount(name, value)
-            if amount.unit != "steps":
-                if not 0 <= amount.number <= MAX_COUNT or (self.low and not amount.number):
-                    raise invalid(name, value, f"it must be {'above' if self.low else 'from'} 0, up to 10**15")
-                return str(amount)
+        if not isinstance(value, str):
+            return super().parse(name, value)
+        if value.strip().lower() == REST:
+            return REST
+        amount = read_amount(name, value)
+        if amount.unit == "steps":
             if self.per and "step" in value.lower():
                 raise invalid(name, value, f"it counts in units of {self.per}, so give a bare number, % or epochs")
-        return super().parse(name, value)
+            return super().parse(name, amount)
+        if not 0 <= amount.number <= MAX_COUNT or (self.low and not amount.number):
+            raise invalid(name, value, f"it must be {'above' if self.low else 'from'} 0, up to 10**15")
+        return amount
 
-    def needs(self, value: Any) -> set[str]:
-        return {"run", REST} if value == REST else {"run"} if isinstance(value, str) else set()
+    def plain(self, value: Any) -> Any:
+        return str(value) if isinstance(value, Amount) else value
+
+    def needs(self, value: Any) -> set[Need]:
+        if value == REST:
+            return {"run", "rest"}
+        return {"run"} if isinstance(value, Amount) else set()
 
     def fill(self, value: Any, context: Context) -> Any:
-        run = context.run
-        if run is None or not (isinstance(value, str) or context.in_tokens):
+        clock = context.clock
+        if clock is None or (isinstance(value, int) and not context.in_tokens):
             return value
-        origin, early = context.start, Fraction(0) if self.from_end else context.early
-        if self.from_end:
-            total = context.siblings.get("total_steps")
-            origin = context.after(total) if isinstance(total, int) else run.total_steps
+        if context.in_tokens and isinstance(value, Amount) and value.unit == "tokens":
+            return math.ceil(value.number)
+        origin = context.end_of(self.back_from) if self.from_end else context.start
         if value == REST:
-            steps = run.total_steps - context.start - context.reserved
+            steps = clock.total_steps - context.start - context.reserved
             if steps < self.low:
-                raise ScheduleError(f"The other phases leave no rest of the run's {run.total_steps:,} steps.")
+                raise ScheduleError(f"The other phases leave no rest of the run's {clock.total_steps:,} steps.")
+        elif self.from_end:
+            steps = max(clock.steps(as_amount(value), origin, backward=True), self.low)
         else:
-            amount = read_amount("length", str(value))
-            if context.in_tokens and amount.unit == "tokens":
-                return math.ceil(amount.number)
-            steps = max(run._steps(amount, origin - early, backward=self.from_end), self.low)
+            steps = max(clock.steps(as_amount(value), origin - context.early), self.low)
         if context.in_tokens:
-            here, there = run._reading("tokens", [origin, max(origin - steps, 0) if self.from_end else origin + steps])
+            far_end = max(origin - steps, 0) if self.from_end else origin + steps
+            here, there = clock.reading("tokens", [origin, far_end])
             return round(abs(there - here))
-        return -(-steps // context.siblings[self.per]) if self.per else steps
+        if self.per:
+            return math.ceil(steps / context.siblings[self.per])
+        return steps
 
 
 class Flag(Kind):
@@ -214,6 +241,15 @@ class Choice(Kind):
         return str(value)
 
 
+class Name(Kind):
+    """What a user calls a curve or a group."""
+
+    def parse(self, name: str, value: Any) -> Any:
+        if not isinstance(value, str) or not 0 < len(value.strip()) <= MAX_NAME or not value.isprintable():
+            raise invalid(name, value, f"it must be one line of 1 to {MAX_NAME} characters")
+        return value
+
+
 class Maybe(Kind):
     """Another kind, or `None`."""
 
@@ -229,7 +265,7 @@ class Maybe(Kind):
     def python(self, value: Any) -> str:
         return "None" if value is None else self.kind.python(value)
 
-    def needs(self, value: Any) -> set[str]:
+    def needs(self, value: Any) -> set[Need]:
         return set() if value is None else self.kind.needs(value)
 
     def fill(self, value: Any, context: Context) -> Any:
@@ -238,12 +274,12 @@ class Maybe(Kind):
     def bind(self, name: str, value: Any) -> Any:
         return None if value is None else self.kind.bind(name, value)
 
-    def members(self, value: Any) -> list[tuple[Any, Kind, Any]]:
+    def members(self, value: Any) -> list[Member]:
         return [] if value is None else self.kind.members(value)
 
 
 class _Container(Kind):
-    def needs(self, value: Any) -> set[str]:
+    def needs(self, value: Any) -> set[Need]:
         return {need for _, kind, member in self.members(value) for need in kind.needs(member)}
 
     def plain(self, value: Any) -> Any:
@@ -268,24 +304,37 @@ class ListOf(_Container):
     """The body gets a list of numbers as one table, and any other list item by item."""
 
     def __init__(self, kind: Kind, *, least: int = 0) -> None:
-        self.kind, self.least = kind, least
-        self.most = MAX_ITEMS if isinstance(kind, Number | Whole) else 100
+        self.kind = kind
+        self.least = least
+        self.is_table = isinstance(kind, Number | Whole)
+        self.most = MAX_ITEMS if self.is_table else 100
 
     def parse(self, name: str, value: Any) -> Any:
-        pairs = isinstance(value, Mapping) and isinstance(self.kind, Row)
-        items = list(value.items()) if pairs else _listed(name, value)
+        if isinstance(value, Traced):
+            return value
+        is_pairs = isinstance(value, Mapping) and isinstance(self.kind, Row)
+        items = list(value.items()) if is_pairs else _listed(name, value)
         if not self.least <= len(items) <= self.most:
             raise ScheduleError(f"{name} has {len(items):,} items: it takes from {self.least} to {self.most:,}.")
         return tuple(self.kind.parse(f"{name}[{index}]", item) for index, item in enumerate(items))
 
-    def bind(self, name: str, value: Any) -> Any:
-        if isinstance(self.kind, Number | Whole):
-            return Const(tuple(1.0 if item == PREVIOUS else item for item in value), name)
-        stem = name.removesuffix("s")
-        return [self.kind.bind(f"{stem}_{index}", item) for index, item in enumerate(value, 1)]
+    def fill(self, value: Any, context: Context) -> Any:
+        items = super().fill(value, context)
+        return traced(value.node, items) if isinstance(value, Traced) else items
 
-    def members(self, value: Any) -> list[tuple[Any, Kind, Any]]:
-        return [(index, self.kind, item) for index, item in enumerate(value)]
+    def bind(self, name: str, value: Any) -> Any:
+        if not self.is_table:
+            stem = name.removesuffix("s")
+            return [self.kind.bind(f"{stem}_{number}", item) for number, item in enumerate(value, 1)]
+        if isinstance(value, Traced) and isinstance(value.node, Const):
+            name = value.node.name
+        entries = tuple(1.0 if item == PREVIOUS else item for item in value)
+        if any(isinstance(entry, Traced) for entry in entries):
+            return Const(entries, name, origin=op("list", *map(node_of, entries)))
+        return Const(entries, name)
+
+    def members(self, value: Any) -> list[Member]:
+        return [Member(index, self.kind, item) for index, item in enumerate(value)]
 
 
 class Row(_Container):
@@ -295,7 +344,8 @@ class Row(_Container):
         self.fields = fields
 
     def parse(self, name: str, value: Any) -> Any:
-        if len(cells := _listed(name, value)) != len(self.fields):
+        cells = _listed(name, value)
+        if len(cells) != len(self.fields):
             raise invalid(name, value, f"it must be [{', '.join(self.fields)}]")
         pairs = zip(self.fields.items(), cells, strict=True)
         return tuple(kind.parse(f"{name}.{field}", cell) for (field, kind), cell in pairs)
@@ -304,15 +354,16 @@ class Row(_Container):
         pairs = zip(self.fields.items(), value, strict=True)
         return tuple(kind.bind(f"{name}_{field}", cell) for (field, kind), cell in pairs)
 
-    def members(self, value: Any) -> list[tuple[Any, Kind, Any]]:
-        return list(zip(range(len(value)), self.fields.values(), value, strict=True))
+    def members(self, value: Any) -> list[Member]:
+        return [Member(index, kind, value[index]) for index, kind in enumerate(self.fields.values())]
 
 
 class Record(_Container):
     """Named values: a policy's parameters, or a dict among them."""
 
     def __init__(self, fields: dict[str, Kind], defaults: Mapping[str, Any] = {}) -> None:
-        self.fields, self.defaults = fields, defaults
+        self.fields = fields
+        self.defaults = defaults
 
     def parse(self, name: str, value: Any, prefix: str | None = None) -> Any:
         if not isinstance(value, Mapping):
@@ -323,8 +374,11 @@ class Record(_Container):
         given = {**self.defaults, **value}
         if missing := [field for field in self.fields if field not in given]:
             raise ScheduleError(f"{name} is missing {', '.join(missing)}.", missing=missing)
-        prefix = f"{name}." if prefix is None else prefix
-        return MappingProxyType({f: kind.parse(prefix + f, given[f]) for f, kind in self.fields.items()})
+        if prefix is None:
+            prefix = f"{name}."
+        return MappingProxyType(
+            {field: kind.parse(prefix + field, given[field]) for field, kind in self.fields.items()}
+        )
 
     def plain(self, value: Any) -> Any:
         return dict(zip(self.fields, super().plain(value), strict=True))
@@ -335,53 +389,36 @@ class Record(_Container):
 
     def fill(self, value: Any, context: Context) -> Any:
         filled = dict(value)
-        # Twice, since a length in ticks needs the length of a tick, which may have a unit too.
-        for ticks in (False, True):
-            for field, kind in self.fields.items():
-                if bool(tick_parameter(kind)) == ticks:
-                    filled[field] = kind.fill(value[field], context._replace(siblings=filled))
+        context = context._replace(siblings=filled)
+        # Lengths in ticks come last: they need the length of a tick, which may have a unit too.
+        for field in sorted(self.fields, key=lambda field: bool(tick_parameter(self.fields[field]))):
+            filled[field] = self.fields[field].fill(value[field], context)
         return filled
 
     def bind(self, name: str, value: Any) -> Any:
-        return {f: kind.bind(f"{name}_{f}" if name else f, member) for f, kind, member in self.members(value)}
+        bound = {}
+        for field, kind in self.fields.items():
+            full_name = f"{name}_{field}" if name else field
+            if self.is_off(field, value[field]):
+                bound[field] = Const(value[field], full_name, off=True)
+            else:
+                bound[field] = kind.bind(full_name, value[field])
+        return bound
 
-    def members(self, value: Any) -> list[tuple[Any, Kind, Any]]:
-        return [(field, kind, value[field]) for field, kind in self.fields.items()]
+    def is_off(self, field: str, value: Any) -> bool:
+        """A factor, a power or a tick that is left at its default of 1 does nothing, so it drops out too."""
+        return type(value) in (int, float) and value == 1 == self.defaults.get(field)
+
+    def members(self, value: Any) -> list[Member]:
+        return [Member(field, kind, value[field]) for field, kind in self.fields.items()]
+
+
+def required(kind: Kind) -> Kind:
+    """Without its `Maybe`."""
+    return kind.kind if isinstance(kind, Maybe) else kind
 
 
 def tick_parameter(kind: Kind) -> str:
     if isinstance(kind, Maybe | ListOf):
         return tick_parameter(kind.kind)
     return kind.per if isinstance(kind, Length) else ""
-
-
-def kind_of(annotation: Any) -> Kind:
-    """The kind that a parameter's type annotation stands for."""
-    origin, args = get_origin(annotation), get_args(annotation)
-    if origin is Annotated:
-        kind: Kind = args[-1]
-        return kind
-    if origin in (Union, UnionType):
-        return Maybe(kind_of(args[0]))
-    if origin is Literal:
-        return Choice(args)
-    if origin is Sequence:
-        return ListOf(kind_of(args[0]))
-    if is_typeddict(annotation):
-        return Record({name: kind_of(hint) for name, hint in annotation.__annotations__.items()})
-    return {bool: Flag()}[annotation]
-
-
-# `| Any` admits text such as "3%" or "previous", while a policy's body is checked for numbers.
-Rate = Annotated[float, Number(0, scale="log", level=True)]
-Start = Annotated[float | Any, Number(0, scale="log", level=True)]
-Factor = Annotated[float, Number(0, level=True)]
-Gamma = Annotated[float, Number(0, scale="near one")]
-Small = Annotated[float, Number(0, scale="log")]
-Power = Annotated[float, Number(0)]
-Positive = Annotated[float, Number(0, above=True)]
-Share = Annotated[float, Number(0, 1)]
-Steps = Annotated[int | Any, Length(0)]
-Period = Annotated[int | Any, Length(1)]
-LastSteps = Annotated[int | Any, Length(0, from_end=True)]
-Count = Annotated[int, Whole(1)]

@@ -4,23 +4,23 @@ from __future__ import annotations
 
 import keyword
 import os
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any, TypeAlias
 
-from .._errors import ScheduleError, invalid, refuse_oversized, unknown
+from .._errors import ScheduleError, invalid, nearest, refuse_oversized, unknown
+from .follow import attached, detached
 from .immutable import Immutable
-from .kinds import Number, Whole
+from .kinds import Name, Number, Whole
 from .rescale import rescaled
-from .run import FIELDS, Run, valid_run
-from .schedule import Child, Schedule
-from .sketch import sketch
+from .run import FIELDS, Run, run_from_dict, valid_run
+from .schedule import Child, Schedule, curve_of, horizon_of
 
 MAX_CURVES = 12
 MAX_GROUPS = 64
 MAX_LAYERS = 1_000
-MAX_NAME = 80
 DRIVEN = ("lr", "weight_decay", "momentum", "beta1")  # the curves that an optimizer takes
 _TITLES = {"lr": "learning rate", "weight_decay": "weight decay"}
 _RESERVED = ("run", "groups", "notes")
@@ -28,15 +28,23 @@ _RESERVED = ("run", "groups", "notes")
 
 @dataclass(frozen=True)
 class LayerDecay:
-    """Groups `NAME.0` to `NAME.{layers - 1}`: the last at the full rate, each earlier one `decay` times the next."""
+    """Groups `NAME.0` to `NAME.{layers - 1}`, of which the last has the full rate.
+
+    Args:
+        decay: Each earlier layer's rate is this times the next one's.
+        layers: How many there are.
+
+    Example:
+        >>> lrx.Plan(lr=0.1, groups={"block": lrx.LayerDecay(0.5, layers=3)})["block.0"](0)
+        0.025
+    """
 
     decay: float
     layers: int
 
     def __post_init__(self) -> None:
-        vars(self).update(
-            decay=Number(0, 1, above=True).parse("decay", self.decay), layers=Whole(1).parse("layers", self.layers)
-        )
+        vars(self).update(decay=Number(0, 1, above=True).parse("decay", self.decay))
+        vars(self).update(layers=Whole(1).parse("layers", self.layers))
         if self.layers > MAX_LAYERS:
             raise invalid("layers", self.layers, f"it must be at most {MAX_LAYERS:,}")
 
@@ -48,12 +56,21 @@ Group: TypeAlias = float | LayerDecay | Schedule
 
 
 class Plan(Immutable):
-    """A run and its named curves: `Plan(run, lr=s, weight_decay=..., ema_momentum=...)`.
+    """A run, and its named curves.
 
-    `lr`, `weight_decay`, `momentum` and `beta1` drive the optimizer; any other name is a free
-    curve. A number is a constant curve. `groups` maps the name of a parameter group to a multiplier
-    of `lr`, a `LayerDecay`, or a rate schedule of its own. Without a run, the length of the first
-    curve stands in for it.
+    Args:
+        run: Without one, the length of the first curve stands in.
+        groups: For each parameter group's name: a multiplier of `lr`, a `LayerDecay`, or a schedule,
+            such as one from `lrx.follow`.
+        notes: Texts that are kept with the plan.
+        curves: Schedules, or numbers for constant ones. `lr`, `weight_decay`, and `momentum` or `beta1`
+            drive the optimizer. Any other name is a free curve, for your own code to call.
+
+    Example:
+        >>> s = lrx.warmup_linear(peak=0.1, total_steps="100%", warmup_steps="10%")
+        >>> plan = lrx.Plan(lrx.Run(1_000), lr=s, weight_decay=0.05, groups={"head": 10})
+        >>> plan.schedule(100), plan["head"](100)
+        (0.1, 1.0)
     """
 
     run: Run
@@ -61,6 +78,8 @@ class Plan(Immutable):
     groups: Mapping[str, Group]
     notes: tuple[str, ...]
     _stated_run: Run | None
+    _own_curves: dict[str, Schedule]  # as they are saved: one that follows another only names it
+    _own_groups: dict[str, Group]
     _resolved: dict[str, Schedule]  # in whole steps, with the momentum that a policy brings along
     _resolved_groups: dict[str, Group]
 
@@ -73,43 +92,35 @@ class Plan(Immutable):
         notes: Sequence[str] = (),
         **curves: Schedule | float,
     ) -> None:
+        self._set_up(run, groups, notes, curves)
+        _warn_of_near_misses(curves)
+
+    def _set_up(self, run: Run | None, groups: object, notes: object, curves: Mapping[str, object]) -> None:
         if run is not None:
             valid_run(run)
-        if not isinstance(groups, Mapping | None) or len(groups or ()) > MAX_GROUPS:
-            raise invalid("groups", groups, f"it must map up to {MAX_GROUPS} names to their rates")
         if not isinstance(notes, list | tuple) or not all(isinstance(note, str) for note in notes):
             raise invalid("notes", notes, "it must be a list of texts")
-        if not 1 <= len(curves) <= MAX_CURVES:
-            raise ScheduleError(f"A plan has from 1 to {MAX_CURVES} curves, such as lr=...; this has {len(curves)}.")
-        if groups and "lr" not in curves:
-            raise ScheduleError("A plan with groups needs an lr curve.", missing=["lr"])
-        if {"momentum", "beta1"} <= curves.keys():
-            raise ScheduleError("momentum and beta1 drive the same setting of the optimizer: keep one.")
-        order = sorted(curves, key=lambda name: name != "lr")
-        given = {valid_name(name): _curve(name, curves[name]) for name in order}
-        parsed = {valid_name(name): _group(name, group) for name, group in (groups or {}).items()}
-        for name in parsed:
-            stem, _, layer = name.rpartition(".")
-            if isinstance(parsed.get(stem), LayerDecay) and layer.isdigit():
-                raise invalid("group", name, f"that name is taken by a layer of {stem!r}")
-        first = given[order[0]]
-        for name, curve in curves.items():
-            _refuse_misnamed(name, curve, first)
-        actual = run or Run(first._horizon)
-        resolved = {name: curve.resolve(actual) for name, curve in given.items()}
-        if resolved[order[0]]._curve.momentum is not None and not {"momentum", "beta1"} & given.keys():
-            resolved["momentum"] = resolved[order[0]].momentum()
-        own = {name: group.resolve(actual) for name, group in parsed.items() if isinstance(group, Schedule)}
-        for schedule in (*resolved.values(), *own.values()):
-            schedule([0, actual.total_steps - 1])  # refuse now what has no values on this run
+        own_curves = _parsed_curves(curves)
+        own_groups = _parsed_groups(groups, own_curves)
+        own_curves = {name: detached(curve, own_curves.keys() - {name}) for name, curve in own_curves.items()}
+        given = {name: attached(curve, own_curves, (name,)) for name, curve in own_curves.items()}
+        given_groups = _each_schedule(own_groups, lambda group: attached(group, own_curves))
+
+        actual = run or Run(horizon_of(next(iter(given.values()))))
+        resolved = {name: _on_run(curve, actual) for name, curve in given.items()}
+        first = next(iter(resolved.values()))
+        if curve_of(first).momentum is not None and not {"momentum", "beta1"} & given.keys():
+            resolved["momentum"] = _on_run(first.momentum(), actual)
         vars(self).update(
             run=actual,
             curves=MappingProxyType(given),
-            groups=MappingProxyType(parsed),
+            groups=MappingProxyType(given_groups),
             notes=tuple(notes),
             _stated_run=run,
+            _own_curves=own_curves,
+            _own_groups=own_groups,
             _resolved=resolved,
-            _resolved_groups=parsed | own,
+            _resolved_groups=_each_schedule(given_groups, lambda group: _on_run(group, actual)),
         )
 
     @property
@@ -119,33 +130,31 @@ class Plan(Immutable):
 
     def __getitem__(self, name: str) -> Schedule:
         """A curve, or the rate of a parameter group, in whole steps."""
-        if isinstance(name, str) and (found := self._resolved.get(name) or self._group_rates().get(name)):
-            return found
-        raise unknown("curve or group", name, [*self._resolved, *self._group_rates()])
+        if isinstance(name, str) and name in self._resolved:
+            return self._resolved[name]
+        rates = group_rates(self)
+        if isinstance(name, str) and name in rates:
+            return rates[name]
+        raise unknown("curve or group", name, [*self._resolved, *rates])
 
     __iter__ = None  # or `in` and `for` would try the curves 0, 1, …
 
-    def _group_rates(self, *, every_layer: bool = True) -> dict[str, Schedule]:
-        rates = {}
-        for name, group in self._resolved_groups.items():
-            if isinstance(group, LayerDecay):
-                for layer in range(group.layers if every_layer else 1):
-                    rates[f"{name}.{layer}"] = self.schedule * group.decay ** (group.layers - 1 - layer)
-            else:
-                rates[name] = group if isinstance(group, Schedule) else self.schedule * group
-        return rates
-
     def replace(self, /, **changes: Any) -> Plan:
         """A plan with another `run`, other `groups` or `notes`, or some curves changed; `None` removes a curve."""
-        settings: dict[str, Any] = {"run": self._stated_run, "groups": self.groups, "notes": self.notes, **self.curves}
-        return Plan(**{name: value for name, value in (settings | changes).items() if value is not None})
+        run = changes.pop("run", self._stated_run)
+        groups = changes.pop("groups", self._own_groups)
+        notes = changes.pop("notes", self.notes)
+        curves = {name: curve for name, curve in (self._own_curves | changes).items() if curve is not None}
+        plan = _plan(run, groups, () if notes is None else notes, curves)
+        _warn_of_near_misses(curves.keys() - self.curves.keys())
+        return plan
 
     def rescale(self, run: Run) -> Plan:
         """This plan on another run, with every length keeping its share of the whole."""
-        runs = self.run, valid_run(run)
-        curves = {name: rescaled(curve, self._resolved[name], *runs) for name, curve in self.curves.items()}
-        groups = {name: rescaled(group, self._resolved_groups[name], *runs) for name, group in self.groups.items()}
-        return self.replace(run=run, groups=groups, **curves)
+        valid_run(run)
+        curves = {name: rescaled(curve, self.run, run) for name, curve in self.curves.items()}
+        groups = _each_schedule(self.groups, lambda group: rescaled(group, self.run, run))
+        return _plan(run, groups, self.notes, curves)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write it as JSON, which `lrx.load` and the explorer open."""
@@ -156,27 +165,14 @@ class Plan(Immutable):
     def to_dict(self) -> dict[str, Any]:
         """As JSON holds it: the "plan" of a saved file."""
         return {
-            "run": self._stated_run and self._stated_run.to_dict(),
-            "curves": {name: curve.to_dict() for name, curve in self.curves.items()},
-            "groups": {name: _plain_group(group) for name, group in self.groups.items()},
+            "run": self._stated_run.to_dict() if self._stated_run else None,
+            "curves": {name: curve.to_dict() for name, curve in self._own_curves.items()},
+            "groups": {name: _plain_group(group) for name, group in self._own_groups.items()},
             "notes": list(self.notes),
         }
 
-    @staticmethod
-    def _from_dict(data: object) -> Plan:
-        refuse_oversized(data, "The plan")
-        if not isinstance(data, dict) or not isinstance(data.get("curves"), dict):
-            raise invalid("plan", data, "it must hold 'curves'")
-        for key in data.keys() - {"curves", *_RESERVED}:
-            raise unknown("part of a plan", key, ["curves", *_RESERVED])
-        for name in data["curves"]:
-            if valid_name(name) in _RESERVED:
-                raise invalid("curve name", name, "that name is taken")
-        run = None if data.get("run") is None else Run._from_dict(data["run"])
-        return Plan(run, groups=data.get("groups"), notes=data.get("notes", ()), **data["curves"])
-
     def _key(self) -> tuple[object, ...]:
-        return self._stated_run, tuple(self.curves.items()), tuple(self.groups.items()), self.notes
+        return self._stated_run, tuple(self._own_curves.items()), tuple(self._own_groups.items()), self.notes
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Plan) and self._key() == other._key()
@@ -185,39 +181,51 @@ class Plan(Immutable):
         return hash(self._key())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Plan._from_dict, (self.to_dict(),)
+        return plan_from_dict, (self.to_dict(),)
 
     def __repr__(self) -> str:
         """The Python that makes it, without the notes."""
-        arguments = [repr(self._stated_run)] * bool(self._stated_run)
-        for name, curve in self.curves.items():
-            plain = name.isascii() and name.isidentifier() and not keyword.iskeyword(name)
-            arguments.append(f"{name}={curve!r}" if plain else f"**{{{name!r}: {curve!r}}}")
-        arguments += [f"groups={dict(self.groups)!r}"] * bool(self.groups)
+        arguments = []
+        if self._stated_run:
+            arguments.append(repr(self._stated_run))
+        for name, curve in self._own_curves.items():
+            if name.isascii() and name.isidentifier() and not keyword.iskeyword(name):
+                arguments.append(f"{name}={curve!r}")
+            else:
+                arguments.append(f"**{{{name!r}: {curve!r}}}")
+        if self.groups:
+            arguments.append(f"groups={self._own_groups!r}")
         return "lrx.Plan(\n" + "".join(f"    {argument},\n" for argument in arguments) + ")"
 
-    def _repr_svg_(self) -> str | None:
-        curves = self._resolved | self._group_rates(every_layer=False)
-        return sketch({title(name): curve._expr for name, curve in curves.items()}, self.run.total_steps)
+
+def _plan(run: Run | None, groups: object, notes: object, curves: Mapping[str, object]) -> Plan:
+    """`Plan(...)`, without warning again of names that were chosen earlier."""
+    plan = Plan.__new__(Plan)
+    plan._set_up(run, groups, notes, curves)
+    return plan
 
 
-def title(curve_name: str) -> str:
-    return _TITLES.get(curve_name, curve_name)
+def _on_run(schedule: Schedule, run: Run) -> Schedule:
+    resolved = schedule.resolve(run)
+    resolved([0, run.total_steps - 1])  # refuse now what has no values on this run
+    return resolved
 
 
-def valid_name(name: object) -> str:
-    if not isinstance(name, str) or not 0 < len(name.strip()) <= MAX_NAME or not name.isprintable():
-        raise invalid("name", name, f"it must be one line of 1 to {MAX_NAME} characters")
-    return name
+def _each_schedule(groups: Mapping[str, Group], change: Callable[[Schedule], Schedule]) -> dict[str, Group]:
+    return {name: change(group) if isinstance(group, Schedule) else group for name, group in groups.items()}
 
 
-def _refuse_misnamed(name: str, curve: object, first: Schedule) -> None:
-    """Any name makes a free curve, so a slip such as `plan.replace(peak=1e-3)` would change nothing."""
-    if name in ("schedule", "learning_rate"):
-        raise invalid("curve name", name, "a plan's learning rate is named lr")
-    if not isinstance(curve, Schedule | Mapping) and name not in DRIVEN and (name in FIELDS or name in first.params):
-        owner = "the run" if name in FIELDS else first.policy
-        raise invalid(name, curve, f"that would be a new, constant curve. To change {owner}, use its own replace")
+def _parsed_curves(curves: Mapping[str, object]) -> dict[str, Schedule]:
+    """With `lr` first."""
+    if not 1 <= len(curves) <= MAX_CURVES:
+        raise ScheduleError(f"A plan has from 1 to {MAX_CURVES} curves, such as lr=...; this has {len(curves)}.")
+    if {"momentum", "beta1"} <= curves.keys():
+        raise ScheduleError("momentum and beta1 drive the same setting of the optimizer: keep one.")
+    order = sorted(curves, key=lambda name: name != "lr")
+    parsed = {valid_name(name): _curve(name, curves[name]) for name in order}
+    for name, curve in curves.items():
+        _refuse_misnamed(name, curve, parsed[order[0]])
+    return parsed
 
 
 def _curve(name: str, curve: object) -> Schedule:
@@ -227,12 +235,51 @@ def _curve(name: str, curve: object) -> Schedule:
     return Schedule("constant", {"peak": Number(0).parse(name, curve)})
 
 
+def _refuse_misnamed(name: str, curve: object, first: Schedule) -> None:
+    """Any name makes a free curve, so a slip such as `plan.replace(peak=1e-3)` would change nothing."""
+    if name in ("schedule", "learning_rate"):
+        raise invalid("curve name", name, "a plan's learning rate is named lr")
+    if isinstance(curve, Schedule | Mapping) or name in DRIVEN:
+        return
+    if name in FIELDS or name in first.params:
+        owner = "the run" if name in FIELDS else first.policy
+        raise invalid(name, curve, f"that would be a new, constant curve. To change {owner}, use its own replace")
+
+
+def _warn_of_near_misses(names: Iterable[str]) -> None:
+    for name in names:
+        meant = None if name in DRIVEN else nearest(name, DRIVEN, cutoff=0.8)
+        if meant is None:
+            continue
+        is_sibling = name.rstrip("0123456789") == meant.rstrip("1") or meant in name.split("_")  # beta2, ema_momentum
+        if not (is_sibling or name.endswith(f"_{meant}")):
+            message = f"{name!r} is a free curve, which no optimizer reads. Did you mean {meant!r}?"
+            warnings.warn(message, stacklevel=3)
+
+
+def _parsed_groups(groups: object, curves: Mapping[str, Schedule]) -> dict[str, Group]:
+    if groups is None:
+        return {}
+    if not isinstance(groups, Mapping) or len(groups) > MAX_GROUPS:
+        raise invalid("groups", groups, f"it must map up to {MAX_GROUPS} names to their rates")
+    if groups and "lr" not in curves:
+        raise ScheduleError("A plan with groups needs an lr curve.", missing=["lr"])
+    parsed = {valid_name(name): _group(name, group) for name, group in groups.items()}
+    for name in parsed:
+        stem, _, layer = name.rpartition(".")
+        if isinstance(parsed.get(stem), LayerDecay) and layer.isdigit():
+            raise invalid("group", name, f"that name is taken by a layer of {stem!r}")
+    return _each_schedule(parsed, lambda group: detached(group, curves))
+
+
 def _group(name: str, group: object) -> Group:
+    if isinstance(group, LayerDecay):
+        return group
     if isinstance(group, Mapping) and group.keys() == {"decay", "layers"}:
         return LayerDecay(**group)
     if isinstance(group, Schedule | Mapping):
         return _curve(name, group)
-    return group if isinstance(group, LayerDecay) else float(Number(0).parse(name, group))
+    return float(Number(0).parse(name, group))
 
 
 def _plain_group(group: Group) -> object:
@@ -241,14 +288,42 @@ def _plain_group(group: Group) -> object:
     return group.to_dict() if isinstance(group, Schedule) else group
 
 
+def title(curve_name: str) -> str:
+    return _TITLES.get(curve_name, curve_name)
+
+
+def valid_name(name: object) -> str:
+    valid: str = Name().parse("name", name)
+    return valid
+
+
 def as_plan(subject: Schedule | Plan, run: Run | None = None) -> Plan:
     """What `to_code`, `check` and `explore` work on."""
     if isinstance(subject, Plan):
         return subject if run is None else subject.replace(run=run)
     if not isinstance(subject, Schedule):
         raise invalid("schedule", subject, "it must be a schedule or a plan")
-    curves: dict[str, Any] = {(subject if run is None else subject.resolve(run))._curve.quantity: subject}
-    return Plan(run, **curves)
+    resolved = subject if run is None else subject.resolve(run)
+    return _plan(run, None, (), {curve_of(resolved).quantity: subject})
+
+
+def plan_from_dict(data: object) -> Plan:
+    """The plan that `Plan.to_dict` gave."""
+    refuse_oversized(data, "The plan")
+    if not isinstance(data, dict) or not isinstance(data.get("curves"), dict):
+        raise invalid("plan", data, "it must hold 'curves'")
+    parts = ["curves", *_RESERVED]
+    for key in data:
+        if key not in parts:
+            raise unknown("part of a plan", key, parts)
+    for name in data["curves"]:
+        if valid_name(name) in _RESERVED:
+            raise invalid("curve name", name, "that name is taken")
+    run = None if data.get("run") is None else run_from_dict(data["run"])
+    return _plan(run, data.get("groups"), data.get("notes", ()), data["curves"])
+
+
+# What the other layers read. These are functions, so that a plan's public members stay few.
 
 
 def stated_run(plan: Plan) -> Run | None:
@@ -266,8 +341,14 @@ def resolved_groups(plan: Plan) -> dict[str, Group]:
 
 
 def group_rates(plan: Plan, *, every_layer: bool = True) -> dict[str, Schedule]:
-    return plan._group_rates(every_layer=every_layer)
-
-
-def plan_from_dict(data: object) -> Plan:
-    return Plan._from_dict(data)
+    """The rate of each group. Of a `LayerDecay`, every layer's or just the first."""
+    rates = {}
+    for name, group in resolved_groups(plan).items():
+        if isinstance(group, Schedule):
+            rates[name] = group
+        elif isinstance(group, LayerDecay):
+            for layer in range(group.layers if every_layer else 1):
+                rates[f"{name}.{layer}"] = plan.schedule * group.decay ** (group.layers - 1 - layer)
+        else:
+            rates[name] = plan.schedule * group
+    return rates

@@ -1,65 +1,68 @@
 """Moving a schedule to another run."""
 
 import math
-from collections.abc import Callable, Mapping
 from decimal import ROUND_DOWN, ROUND_UP, Context
 from fractions import Fraction
-from typing import Any, TypeAlias
 
-from .._formula.numbers import Amount
-from .kinds import REST, Kind, Length, Maybe, Record
-from .run import Run
+from .kinds import REST, Length
+from .lengths import Amount
+from .parameters import Path, children, parameters, replaced, value_at
+from .run import Run, clock_of
 from .schedule import Schedule
 
-_Move: TypeAlias = Callable[[int, Length], int | str]  # from a length on the old clock to one for the new run
+
+def rescaled(schedule: Schedule, old: Run, new: Run) -> Schedule:
+    """Lengths become percentages of the run. On the clock of tokens, they keep their share of the tokens."""
+
+    def move(given: Schedule, resolved: Schedule, in_tokens: bool) -> Schedule:
+        if given.policy == "by_tokens":
+            inner = move(given.params["schedule"], resolved.params["schedule"], in_tokens=True)
+            return inner.by_tokens() if new.batch_changes else inner
+        changes: dict[Path, object] = {
+            path: move(child, value_at(resolved, path), in_tokens) for path, child in children(given).items()
+        }
+        for each in parameters(resolved, nested=False):
+            if not isinstance(each.kind, Length) or each.value is None:
+                continue
+            typed = value_at(given, each.path)
+            if typed == REST:
+                continue
+            length = each.value * each.tick
+            if in_tokens:
+                changes[each.path] = _share_of_tokens(length, each.kind, old, new)
+            elif not (isinstance(typed, Amount) and typed.unit == "%"):
+                changes[each.path] = _share_of_steps(length, each.kind, old, new)
+        moved: Schedule = replaced(given, changes)
+        return moved
+
+    return move(schedule, schedule.resolve(old), in_tokens=False)
 
 
-def rescaled(typed: Any, resolved: Any, old: Run, run: Run) -> Any:
-    """A curve or a group, given as `typed` and as `resolved` on the `old` run, for another run.
-
-    Lengths become percentages of the run. On the clock of tokens, they keep their share of the tokens.
-    """
-
-    def by_steps(steps: int, kind: Length) -> int | str:
-        # A length of one step is a convention, such as "at every step", not a share.
-        return steps if steps <= 1 else _percent(Fraction(steps, old.total_steps), run, kind)
-
-    def by_tokens(tokens: int, kind: Length) -> int | str:
-        if not tokens:
-            return 0
-        if run.batch_changes:
-            return f"{math.ceil(Fraction(tokens * _tokens(run), _tokens(old)))} tokens"
-        return _percent(Fraction(tokens, _tokens(old)), run, kind)
-
-    def convert(kind: Kind, given: Any, filled: Any, move: _Move, siblings: Mapping[str, Any]) -> Any:
-        """`given` is a value as it was typed, and `filled` the same on the old run."""
-        kind = kind.kind if isinstance(kind, Maybe) and given is not None else kind
-        if isinstance(given, Schedule):
-            if given.policy == "by_tokens":
-                inner = convert(kind, given.params["schedule"], filled.params["schedule"], by_tokens, {})
-                return inner.by_tokens() if run.batch_changes else inner
-            return Schedule(given.policy, convert(given._definition.parameters, given.params, filled.params, move, {}))
-        if isinstance(kind, Length):
-            if given == REST or (str(given).endswith("%") and move is by_steps):
-                return given
-            return move(filled * siblings[kind.per] if kind.per else filled, kind)
-        siblings = filled if isinstance(kind, Record) else siblings
-        members = {key: convert(each, member, filled[key], move, siblings) for key, each, member in kind.members(given)}
-        return list(members.values()) if isinstance(given, tuple) else members or given
-
-    return convert(Kind(), typed, resolved, by_steps, {})
+def _share_of_steps(steps: int, kind: Length, old: Run, new: Run) -> int | Amount:
+    if steps <= 1:  # a convention, such as "at every step", not a share
+        return steps
+    return _percent(Fraction(steps, old.total_steps), kind, new)
 
 
-def _tokens(run: Run) -> int:
-    return int(run.tokens or run._reading("tokens", run.total_steps))
+def _share_of_tokens(tokens: int, kind: Length, old: Run, new: Run) -> int | Amount:
+    if not tokens:
+        return 0
+    share = Fraction(tokens, _all_tokens(old))
+    if new.batch_changes:
+        return Amount(math.ceil(share * _all_tokens(new)), "tokens")
+    return _percent(share, kind, new)
 
 
-def _percent(share: Fraction, run: Run, kind: Length) -> str:
+def _all_tokens(run: Run) -> int:
+    return int(run.tokens or clock_of(run).reading("tokens", run.total_steps))
+
+
+def _percent(share: Fraction, kind: Length, run: Run) -> Amount:
     """The shortest percentage that is as good as `share` on the run. It errs against the way that `kind` rounds."""
+    rounding = ROUND_UP if kind.from_end else ROUND_DOWN
     for digits in range(1, 16):
-        number = Context(digits, ROUND_UP if kind.from_end else ROUND_DOWN).divide(
-            100 * share.numerator, share.denominator
-        )
-        if abs(Fraction(number) / 100 - share) * run.total_steps < 0.01:
+        number = Context(digits, rounding).divide(100 * share.numerator, share.denominator)
+        steps_off = abs(Fraction(number) / 100 - share) * run.total_steps
+        if steps_off < 0.01:
             break
-    return str(Amount(number, "%"))
+    return Amount(number, "%")

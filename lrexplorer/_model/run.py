@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
 from .._errors import ScheduleError, invalid, unknown
-from .._formula.evaluate import Floats, evaluate
-from .._formula.expr import STEP
-from .._formula.numbers import Amount, abbreviated, read_amount
+from .._formula.numbers import abbreviated
+from .clock import NO_LENGTH, Clock
 from .immutable import Immutable
-from .kinds import Flag, Kind, Length, ListOf, Number, Row, Whole
-from .tokens import Stage, position_at, token_clock
+from .kinds import REST, Flag, Kind, Length, ListOf, Number, Row, Whole
+from .lengths import Amount, Unit, as_amount
+from .tokens import Stage
 
 FIELDS: dict[str, Kind] = {
     "total_steps": Whole(1),
@@ -30,19 +29,32 @@ FIELDS: dict[str, Kind] = {
     "batch_ramp": Flag(),
 }
 _DEFAULTS = {"devices": 1, "accumulation": 1, "drop_last": False, "batch_changes": (), "batch_ramp": False}
-_NO_LENGTH = "The run has no length: give total_steps, epochs or tokens."
+_NEEDED_FOR = {"epochs": ("dataset_size", "batch_size"), "tokens": ("sequence_length", "batch_size")}
+_LENGTH_UNITS: tuple[Unit, ...] = ("epochs", "tokens")
 
 
 class Run(Immutable):
     """The length of a run, in optimizer updates, and the meaning of an epoch and a token.
 
     Give `total_steps`; or `epochs`, `dataset_size` and `batch_size`; or `tokens`, `sequence_length`
-    and `batch_size`. `batch_size` is per device: an update sees `batch_size * devices *
-    accumulation` samples. Every division rounds up, except that `drop_last` drops an epoch's last,
-    incomplete update.
+    and `batch_size`. Every division rounds up.
 
-    `batch_changes` lists `(at, batch_size)`, with `at` in steps or such as "252M tokens". With
-    `batch_ramp`, the batch grows to each size in proportion to the tokens seen, not at once.
+    Args:
+        total_steps: The number of updates.
+        dataset_size: The samples in an epoch.
+        epochs: The passes over them.
+        tokens: The token budget, such as "300B".
+        sequence_length: The tokens in a sample.
+        batch_size: The samples in one forward pass on one device.
+        devices: The data-parallel processes.
+        accumulation: The batches in one update, which so sees `batch_size * devices * accumulation` samples.
+        drop_last: Drop an epoch's last, incomplete update.
+        batch_changes: Pairs of `(at, batch_size)`, with `at` in steps or such as "252M tokens".
+        batch_ramp: Grow to each of those sizes in proportion to the tokens seen, not at once.
+
+    Example:
+        >>> lrx.Run(dataset_size=50_000, epochs=3, batch_size=16, devices=8).total_steps
+        1173
     """
 
     dataset_size: int | None
@@ -56,8 +68,7 @@ class Run(Immutable):
     batch_changes: tuple[tuple[int | str, int], ...]
     batch_ramp: bool
     _given: dict[str, Any]
-    _stages: tuple[Stage, ...]  # empty unless it can count tokens
-    _total: int | None  # a run of no length is of use only to fill the gaps of a config
+    _clock: Clock
 
     def __init__(
         self,
@@ -75,43 +86,35 @@ class Run(Immutable):
         batch_ramp: bool = False,
     ) -> None:
         arguments = locals()
-        given = {
-            name: kind.parse(name, arguments[name]) for name, kind in FIELDS.items() if arguments[name] is not None
-        }
-        given = {name: value for name, value in given.items() if value}
+        given = {}
+        for name, kind in FIELDS.items():
+            if arguments[name] is not None and (value := kind.parse(name, arguments[name])):
+                given[name] = value
         if not given:
-            raise ScheduleError(_NO_LENGTH, missing=["total_steps"])
+            raise ScheduleError(NO_LENGTH, missing=["total_steps"])
         settings = {name: given.get(name, _DEFAULTS.get(name)) for name in FIELDS if name != "total_steps"}
         vars(self).update(settings, _given=given)
-        vars(self).update(_stages=self._token_stages())
-        if self.batch_changes and (not self._stages or dataset_size):
+
+        stages = _token_stages(self)
+        if self.batch_changes and (not stages or dataset_size):
             raise ScheduleError("batch_changes needs batch_size and sequence_length, and no dataset_size.")
         if self.steps_per_epoch == 0:
             rule = f"with drop_last, it must fill one update of {self.global_batch:,} samples"
             raise invalid("dataset_size", self.dataset_size, rule)
-        vars(self).update(_total=self._length())
-
-    def _length(self) -> int | None:
-        totals = {"total_steps": self._given.get("total_steps")}
-        for unit in ("epochs", "tokens"):
-            if unit in self._given:
-                totals[unit] = self._steps(Amount(Decimal(str(self._given[unit])), unit))
-        totals = {name: total for name, total in totals.items() if total}
-        if len(set(totals.values())) > 1:
-            claims = " but ".join(f"{name} gives {total:,} steps" for name, total in totals.items())
-            raise ScheduleError(f"The run's length is given twice: {claims}. Keep one.")
-        return Whole(1).parse("total_steps", next(iter(totals.values()))) if totals else None
+        lacking = {unit: [name for name in needed if name not in given] for unit, needed in _NEEDED_FOR.items()}
+        clock = Clock(None, self.steps_per_epoch, stages, lacking)
+        vars(self).update(_clock=clock._replace(length=_length(given, clock)))
 
     @property
     def total_steps(self) -> int:
-        if self._total is None:
-            raise ScheduleError(_NO_LENGTH, missing=["total_steps"])
-        return self._total
+        return self._clock.total_steps
 
     @property
     def global_batch(self) -> int | None:
         """The samples in an update, before any of `batch_changes`."""
-        return self.batch_size and self.batch_size * self.devices * self.accumulation
+        if self.batch_size is None:
+            return None
+        return self.batch_size * self.devices * self.accumulation
 
     @property
     def steps_per_epoch(self) -> int | None:
@@ -123,102 +126,42 @@ class Run(Immutable):
     def steps(self, length: float | str) -> int:
         """Whole steps for `2000`, "3%", "5 epochs" or "375M tokens", from the start. Rounds up."""
         parsed = Length(0).parse("length", length)
-        return self._steps(read_amount("length", parsed)) if isinstance(parsed, str) else parsed
+        if parsed == REST:
+            return self.total_steps
+        return self._clock.steps(as_amount(parsed))
 
     def replace(self, /, **changes: Any) -> Run:
         """A run with some settings changed; `None` removes one."""
-        return Run._from_dict(self._given | changes)
+        return run_from_dict(self._given | changes)
 
     def explain(self) -> str:
         """The arithmetic behind `total_steps`, a line for each stage of it."""
-        lines, batch, per_epoch = [], self.global_batch, self.steps_per_epoch
+        lines = []
+        batch, per_epoch, stages = self.global_batch, self.steps_per_epoch, self._clock.stages
         if batch:
-            lines.append(
-                f"batch {self.batch_size:,} × {self.devices:,} device{'s' * (self.devices > 1)}"
-                f" × {self.accumulation:,} accumulated = {batch:,} samples a step"
-            )
+            devices = "1 device" if self.devices == 1 else f"{self.devices:,} devices"
+            product = f"batch {self.batch_size:,} × {devices} × {self.accumulation:,} accumulated"
+            lines.append(f"{product} = {batch:,} samples a step")
         if per_epoch:
-            rounding = "down" if self.drop_last else "up"
-            lines.append(
-                f"{self.dataset_size:,} samples ÷ {batch:,} = {per_epoch:,} steps an epoch (rounded {rounding})"
-            )
-        if self._stages:
-            lines.append(f"{batch:,} × {self.sequence_length:,} = {self._stages[0].size:,} tokens a step")
+            rounding = "rounded down" if self.drop_last else "rounded up"
+            lines.append(f"{self.dataset_size:,} samples ÷ {batch:,} = {per_epoch:,} steps an epoch ({rounding})")
+        if stages:
+            lines.append(f"{batch:,} × {self.sequence_length:,} = {stages[0].size:,} tokens a step")
         change = "growing until" if self.batch_ramp else "from"
-        lines += [f"{change} step {stage.step:,}: {stage.size:,} tokens a step" for stage in self._stages[1:]]
-        if self.epochs:
-            epochs = Amount(Decimal(str(self.epochs)), "epochs")
-            rounding = " (rounded up)" * bool(epochs.number * (per_epoch or 0) % 1)
+        lines += [f"{change} step {stage.step:,}: {stage.size:,} tokens a step" for stage in stages[1:]]
+        if self.epochs and per_epoch:
+            epochs = Amount(self.epochs, "epochs")
+            rounding = "" if epochs.number * per_epoch == self.total_steps else " (rounded up)"
             lines.append(f"{epochs} × {per_epoch:,} = {self.total_steps:,} steps{rounding}")
         elif self.tokens:
             lines.append(f"{abbreviated(self.tokens)} tokens take {self.total_steps:,} steps (rounded up)")
-        elif self._total:
-            lines.append(f"{self._total:,} steps")
+        elif self._clock.length:
+            lines.append(f"{self.total_steps:,} steps")
         return "\n".join(lines)
 
     def to_dict(self) -> dict[str, Any]:
         """The arguments that make it."""
         return {name: FIELDS[name].plain(value) for name, value in self._given.items()}
-
-    @staticmethod
-    def _from_dict(settings: object) -> Run:
-        if not isinstance(settings, dict):
-            raise invalid("run", settings, "it must map settings to values")
-        for name in settings.keys() - FIELDS.keys():
-            raise unknown("run setting", name, FIELDS)
-        return Run(**settings)
-
-    def _units(self) -> list[str]:
-        return ["steps", *["epochs"] * bool(self.steps_per_epoch), *["tokens"] * bool(self._stages), "%"]
-
-    def _need(self, unit: str) -> None:
-        needs = {"epochs": "dataset_size", "tokens": "sequence_length"}
-        if unit not in self._units():
-            missing = [name for name in (needs[unit], "batch_size") if name not in self._given]
-            raise ScheduleError(f"To count {unit}, the run needs {' and '.join(missing)}.", missing=missing)
-
-    def _steps(self, amount: Amount, start: int | Fraction = 0, *, backward: bool = False) -> int:
-        """The steps that an amount takes from `start`, or up to it. Both ends round up to whole steps."""
-        return abs(math.ceil(self._far_end(amount, start, backward=backward)) - math.ceil(start))
-
-    def _far_end(self, amount: Amount, start: int | Fraction, *, backward: bool = False) -> Fraction:
-        """In steps, not rounded. Where a token clock bends, the start matters."""
-        self._need(amount.unit)
-        number = Fraction(amount.number) * (-1 if backward else 1)
-        if amount.unit != "tokens":
-            return start + number * self._steps_per(amount.unit)
-        stage = next(stage for stage in reversed(self._stages) if stage.step <= start)
-        return position_at(self._stages, max(Fraction(stage.seen_after(start - stage.step)) + number, Fraction(0)))
-
-    def _steps_per(self, unit: str) -> Fraction:
-        if unit == "%":
-            return Fraction(self.total_steps, 100)
-        return Fraction(self.steps_per_epoch or 1 if unit == "epochs" else 1)
-
-    def _reading(self, unit: str, steps: Any) -> Floats:
-        """What the clock of `unit` reads at some steps."""
-        return evaluate(token_clock(self._stages) if unit == "tokens" else STEP / float(self._steps_per(unit)), steps)
-
-    def _token_stages(self) -> tuple[Stage, ...]:
-        if not (self.sequence_length and self.batch_size):
-            return ()
-        per_sample = self.devices * self.accumulation * self.sequence_length
-        stages = [Stage(0, 0, self.batch_size * per_sample)]
-        for position, batch in self.batch_changes:
-            last, size = stages[-1], batch * per_sample
-            amount = read_amount("batch_changes", str(position))
-            in_tokens = amount.unit == "tokens"
-            if not in_tokens and (self.batch_ramp or amount.unit != "steps"):
-                raise invalid("batch_changes", position, "say when in tokens" + " or steps" * (not self.batch_ramp))
-            if amount.number <= (last.seen if in_tokens else last.step):
-                raise invalid("batch_changes", position, "each change must come after the one before")
-            if self.batch_ramp:
-                if size < last.size:
-                    raise invalid("batch_changes", batch, "with batch_ramp, the batch cannot shrink")
-                last = stages[-1] = last._replace(growth=(size - last.size) / (float(amount.number) - last.seen))
-            steps = math.ceil(last.steps_until(Fraction(amount.number))) if in_tokens else int(position) - last.step
-            stages.append(Stage(last.step + steps, round(last.seen_after(steps)), size))
-        return tuple(stages)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Run) and _DEFAULTS | self._given == _DEFAULTS | other._given
@@ -227,10 +170,53 @@ class Run(Immutable):
         return hash(frozenset((_DEFAULTS | self._given).items()))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Run._from_dict, (self.to_dict(),)
+        return run_from_dict, (self.to_dict(),)
 
     def __repr__(self) -> str:
-        return f"lrx.Run({', '.join(f'{name}={FIELDS[name].python(value)}' for name, value in self._given.items())})"
+        settings = (f"{name}={FIELDS[name].python(value)}" for name, value in self._given.items())
+        return f"lrx.Run({', '.join(settings)})"
+
+
+def _length(given: dict[str, Any], clock: Clock) -> int | None:
+    totals = {unit: clock.steps(Amount(given[unit], unit)) for unit in _LENGTH_UNITS if unit in given}
+    claims: dict[str, int] = {"total_steps": given["total_steps"]} if "total_steps" in given else {}
+    claims.update(totals.items())
+    if not claims:
+        return None
+    if len(set(claims.values())) > 1:
+        stated = " but ".join(f"{name} gives {total:,} steps" for name, total in claims.items())
+        raise ScheduleError(f"The run's length is given twice: {stated}. Keep one.")
+    total: int = Whole(1).parse("total_steps", max(claims.values()))
+    return total
+
+
+def _token_stages(run: Run) -> tuple[Stage, ...]:
+    if not (run.sequence_length and run.batch_size):
+        return ()
+    tokens_per_sample = run.devices * run.accumulation * run.sequence_length
+    stages = [Stage(0, 0, run.batch_size * tokens_per_sample)]
+    for position, batch in run.batch_changes:
+        last = stages.pop()
+        at = _change_position(position, last, ramp=run.batch_ramp)
+        size = batch * tokens_per_sample
+        if run.batch_ramp:
+            if size < last.size:
+                raise invalid("batch_changes", batch, "with batch_ramp, the batch cannot shrink")
+            last = last._replace(growth=(size - last.size) / (float(at.number) - last.seen))
+        in_tokens = at.unit == "tokens"
+        steps = math.ceil(last.steps_until(Fraction(at.number))) if in_tokens else int(at.number) - last.step
+        stages += [last, Stage(last.step + steps, round(last.seen_after(steps)), size)]
+    return tuple(stages)
+
+
+def _change_position(position: int | str, last: Stage, *, ramp: bool) -> Amount:
+    units = ["tokens"] if ramp else ["tokens", "steps"]
+    at = as_amount(position) if isinstance(position, int | Amount) else None
+    if at is None or at.unit not in units:
+        raise invalid("batch_changes", position, f"say when in {' or '.join(units)}")
+    if at.number <= (last.seen if at.unit == "tokens" else last.step):
+        raise invalid("batch_changes", position, "each change must come after the one before")
+    return at
 
 
 def valid_run(run: object) -> Run:
@@ -239,21 +225,22 @@ def valid_run(run: object) -> Run:
     return run
 
 
-class Clock:
-    """A run's steps in other units."""
+def run_from_dict(settings: object) -> Run:
+    if not isinstance(settings, dict):
+        raise invalid("run", settings, "it must map settings to values")
+    for name in settings:
+        if name not in FIELDS:
+            raise unknown("run setting", name, FIELDS)
+    return Run(**settings)
 
-    def __init__(self, run: Run) -> None:
-        self.units, self.stages, self.reading = run._units(), run._stages, run._reading
+
+# What the other layers read. These are functions, so that a run's public members stay few.
 
 
 def clock_of(run: Run) -> Clock:
-    return Clock(run)
+    return run._clock
 
 
 def known_length(run: Run) -> int | None:
     """`total_steps`, or `None` for a run that only fills the gaps of a config."""
-    return run._total
-
-
-def run_from_dict(settings: object) -> Run:
-    return Run._from_dict(settings)
+    return run._clock.length

@@ -12,33 +12,44 @@ from numpy.typing import ArrayLike
 
 from .._errors import ScheduleError, invalid, refuse_oversized, unknown
 from .._formula.evaluate import Floats, finite_values, valid_steps
-from .._formula.expr import Const, Expr, Part, lift
+from .._formula.expr import Expr, Part, lift
 from .._formula.numbers import rounded
 from .._formula.timeline import landmarks
+from .context import Context
 from .immutable import Immutable
-from .kinds import MAX_COUNT, Context, Kind
+from .kinds import MAX_COUNT, Kind, Member, Need
 from .policy import Curve, Definition, definition
-from .run import Run, valid_run
-from .sketch import sketch
+from .run import Run, clock_of, valid_run
 
 MAX_DEPTH = 16
 MAX_PARTS = 256
 
 
 class Schedule(Immutable):
-    """A pure function of the 0-based optimizer update. Make one with a policy or `from_dict`."""
+    """A pure function of the 0-based optimizer update. Make one with a policy, such as `lrx.wsd`.
+
+    Args:
+        policy: One of `lrx.policies()`.
+        params: Its parameters, by name.
+
+    Example:
+        >>> s = lrx.Schedule("warmup_linear", {"peak": 0.5, "total_steps": 100})
+        >>> s(50), s([0, 100])
+        (0.25, array([0.5, 0. ]))
+    """
 
     __array_ufunc__ = None  # `np.float64(0.1) * s` defers to __rmul__
 
     policy: str
     params: Mapping[str, Any]
     _definition: Definition
-    _needs: set[str]
+    _needs: set[Need]
+    _children: list[Schedule]
     _depth: int
     _parts: int
 
     def __init__(self, policy: str, params: Mapping[str, Any]) -> None:
-        found = definition(policy)
+        found = definition(policy).for_params(params)
         params = found.parameters.parse(policy, params, prefix="")
         children = list(_children(found.parameters, params))
         vars(self).update(
@@ -46,6 +57,7 @@ class Schedule(Immutable):
             params=params,
             _definition=found,
             _needs=found.parameters.needs(params),
+            _children=children,
             _depth=1 + max((child._depth for child in children), default=0),
             _parts=1 + sum(child._parts for child in children),
         )
@@ -53,20 +65,22 @@ class Schedule(Immutable):
             raise ScheduleError(f"Schedules are nested {self._depth} deep: the limit is {MAX_DEPTH}.")
         if self._parts > MAX_PARTS:
             raise ScheduleError(f"The schedule has {self._parts} parts: the limit is {MAX_PARTS}.")
-        if "run" not in self._needs and (self.length or 0) > MAX_COUNT:
+        if has_curve(self) and (self.length or 0) > MAX_COUNT:
             raise invalid("length", self.length, "it must be at most 10**15")
 
     @functools.cached_property
     def _curve(self) -> Curve:
+        if "plan" in self._needs:
+            raise ScheduleError("This schedule follows another curve, so it has values only in a plan: use plan[name].")
         if "run" in self._needs:
             raise ScheduleError(
                 f"This {self.policy} has lengths with units, so it has values only with a run: "
                 "use s.resolve(run), or pass run=.",
                 missing=["run"],
             )
-        curve: Curve = self._definition.body(**self._definition.parameters.bind("", self.params))
-        parts = _children(self._definition.parameters, self.params)
-        return curve._replace(warning=curve.warning or max((part._curve.warning for part in parts), default=""))
+        curve = self._definition.curve(self.params)
+        inner_warning = max((child._curve.warning for child in self._children), default="")
+        return curve._replace(warning=curve.warning or inner_warning)
 
     @functools.cached_property
     def _expr(self) -> Expr:
@@ -75,7 +89,7 @@ class Schedule(Immutable):
                 f"This {self.policy} starts at 'previous', but no phase comes before it: "
                 "give it a number, or put it later in a sequence."
             )
-        return Part("", lift(self._curve.value), self.length)
+        return part("", self)
 
     @property
     def length(self) -> int | None:
@@ -84,10 +98,10 @@ class Schedule(Immutable):
 
     @functools.cached_property
     def _horizon(self) -> int:
-        """The length, or for an endless schedule a round one that shows what it does."""
         marks = landmarks(self._expr)
         last = float(marks[marks <= MAX_COUNT].max(initial=0))
-        return self.length or max(10_000, min(int(rounded(2 * last, 1)), MAX_COUNT))
+        past_the_last = min(int(rounded(2 * last, 1)), MAX_COUNT)
+        return self.length or max(10_000, past_the_last)
 
     @overload
     def __call__(self, step: float | np.number[Any]) -> float: ...
@@ -95,7 +109,9 @@ class Schedule(Immutable):
     def __call__(self, step: ArrayLike) -> Floats: ...
     def __call__(self, step: ArrayLike) -> float | Floats:
         values = finite_values(self._expr, valid_steps(step))
-        return values if values.ndim or isinstance(step, np.ndarray) else float(values)
+        if values.ndim or isinstance(step, np.ndarray):
+            return values
+        return float(values)
 
     def to_dict(self) -> dict[str, Any]:
         """As JSON holds it; `lrx.from_dict` is the way back."""
@@ -107,12 +123,7 @@ class Schedule(Immutable):
 
     def resolve(self, run: Run) -> Schedule:
         """The same schedule in whole steps of `run`."""
-        return self._filled(Context(valid_run(run)))
-
-    def _filled(self, context: Context) -> Schedule:
-        if not (self._needs or context.in_tokens):
-            return self
-        return Schedule(self.policy, self._definition.parameters.fill(self.params, context))
+        return filled(self, Context(clock_of(valid_run(run))))
 
     def _within(self, combinator: str, **params: Any) -> Schedule:
         return Schedule(combinator, {"schedule": self, **params})
@@ -120,8 +131,7 @@ class Schedule(Immutable):
     def __mul__(self, other: Schedule | float) -> Schedule:
         if not isinstance(other, Schedule):
             return self.scale(other)
-        factors = [each.params["factors"] if each.policy == "product" else [each] for each in (self, other)]
-        return Schedule("product", {"factors": [*factors[0], *factors[1]]})
+        return Schedule("product", {"factors": [*_factors(self), *_factors(other)]})
 
     __rmul__ = __mul__
 
@@ -175,20 +185,11 @@ class Schedule(Immutable):
 
     def __repr__(self) -> str:
         """The Python that makes it."""
-        members = self._definition.parameters.members(self.params)
-        shown = {name: kind.python(value) for name, kind, value in members}
-        if self.policy == "product":
-            return f"({' * '.join(map(repr, self.params['factors']))})"
-        if self.policy == "sequence":
-            return f"lrx.sequence({shown['phases'][1:-1]})"
-        if self.policy == "by_tokens" and self.params["clock"]:
-            return f"lrx.from_dict({self.to_dict()})"
-        owner = "lrx" if self._definition.family else shown.pop("schedule")
-        arguments = (f"{name}={text}" for name, text in shown.items() if name != "clock")
-        return f"{owner}.{self.policy}({', '.join(arguments)})"
+        return self._definition.python(self.params)
 
-    def _repr_svg_(self) -> str | None:
-        return None if self._needs else sketch({self.policy: self._expr}, self._horizon)
+
+def _factors(schedule: Schedule) -> list[Schedule]:
+    return list(schedule.params["factors"]) if schedule.policy == "product" else [schedule]
 
 
 class Child(Kind):
@@ -202,8 +203,9 @@ class Child(Kind):
             return value
         if not isinstance(value, Mapping) or "policy" not in value:
             raise invalid(name, value, "it must be a schedule, or a dict of its 'policy' and 'params'")
-        for key in value.keys() - {"policy", "params"}:
-            raise unknown("key", key, ["policy", "params"])
+        for key in value:
+            if key not in ("policy", "params"):
+                raise unknown("key", key, ["policy", "params"])
         return Schedule(value["policy"], value.get("params", {}))
 
     def plain(self, value: Any) -> Any:
@@ -212,16 +214,19 @@ class Child(Kind):
     def python(self, value: Any) -> str:
         return repr(value)
 
-    def needs(self, value: Any) -> set[str]:
-        return set(value._needs) - ({"previous"} if self.follows else set())
+    def needs(self, value: Any) -> set[Need]:
+        needs = set(needs_of(value))
+        if self.follows:
+            needs.discard("previous")
+        return needs
 
     def fill(self, value: Any, context: Context) -> Any:
         if self.follows:
             context = context._replace(start=context.after(context.siblings[self.follows]), previous=None)
-        return value._filled(context)
+        return filled(value, context)
 
-    def members(self, value: Any) -> list[tuple[Any, Kind, Any]]:
-        return [("params", value._definition.parameters, value.params)]
+    def members(self, value: Any) -> list[Member]:
+        return [Member("params", definition_of(value).parameters, value.params)]
 
 
 Inner = Annotated[Schedule, Child()]
@@ -236,31 +241,36 @@ def _children(kind: Kind, value: Any) -> Iterator[Schedule]:
 
 
 def part(name: str, schedule: Schedule) -> Expr:
-    """A schedule's formula for use inside another's, its constants prefixed with `name`."""
-    return Part(name, lift(schedule._curve.value), schedule.length)
+    """A schedule's formula for use inside another's, where `name` says what it does."""
+    curve = schedule._curve
+    return Part(name, lift(curve.value), schedule.length, curve.notes)
 
 
 def part_length(name: str, schedule: Schedule) -> Expr:
     """Likewise its length, which it must have."""
-    if schedule._curve.length is None:
-        raise ScheduleError(
-            f"{name.replace('_', ' ').capitalize() or 'The schedule'} ({schedule.policy}) is endless: "
-            "give it a length with .lasting(steps)."
-        )
-    length = Part(name, lift(schedule._curve.length), None)
-    length.value, length.integer = schedule.length, True
-    return length if schedule.length else Const(0)
+    length = schedule._curve.length
+    if length is None:
+        raise ScheduleError(f"{name} ({schedule.policy}) is endless: give it a length with .lasting(steps).")
+    return lift(length)
 
 
 def warned(schedule: Schedule) -> Schedule:
     """The schedule, once its warning, if any, has gone to whoever called our caller."""
-    if "run" not in schedule._needs and schedule._curve.warning:
+    if has_curve(schedule) and schedule._curve.warning:
         warnings.warn(schedule._curve.warning, stacklevel=3)
     return schedule
 
 
 def from_dict(data: Mapping[str, Any]) -> Schedule:
-    """The schedule that `{"policy": id, "params": {...}}` describes; `to_dict` is the way back."""
+    """The schedule that `Schedule.to_dict` gave.
+
+    Args:
+        data: A "policy" and its "params".
+
+    Example:
+        >>> lrx.from_dict({"policy": "constant", "params": {"peak": 0.1}})(7)
+        0.1
+    """
     refuse_oversized(data, "The schedule")
     return warned(Child().parse("schedule", data))
 
@@ -287,9 +297,14 @@ def horizon_of(schedule: Schedule) -> int:
     return schedule._horizon
 
 
-def needs_of(schedule: Schedule) -> set[str]:
-    """Which of "run", "rest" and "previous" it cannot do without."""
+def needs_of(schedule: Schedule) -> set[Need]:
+    """What it cannot do without."""
     return schedule._needs
+
+
+def has_curve(schedule: Schedule) -> bool:
+    """Whether its lengths are known."""
+    return not schedule._needs & {"run", "plan"}
 
 
 def part_count(schedule: Schedule) -> int:
@@ -298,4 +313,6 @@ def part_count(schedule: Schedule) -> int:
 
 def filled(schedule: Schedule, context: Context) -> Schedule:
     """With numbers for all that the context gives a meaning."""
-    return schedule._filled(context)
+    if not (schedule._needs or context.in_tokens):
+        return schedule
+    return Schedule(schedule.policy, schedule._definition.parameters.fill(schedule.params, context))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import stat
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 from .._errors import ScheduleError, invalid, refuse_oversized
 
 FORMAT = "lrexplorer"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 4 * 2**20
 
 
@@ -22,7 +23,10 @@ def is_saved(data: object) -> bool:
 
 
 def opened(data: Any) -> dict[str, Any]:
-    """Parsed JSON of any released version, in today's form: a "plan", and maybe a "view"."""
+    """Parsed JSON of any released version, in today's form: a "plan" and a "view".
+
+    Version 2 only adds policies and optional keys, so the content of version 1 needs no change.
+    """
     if not is_saved(data):
         raise ScheduleError(f'This is not a saved plan: it lacks "format": "{FORMAT}".')
     refuse_oversized(data, "The saved plan")
@@ -38,18 +42,22 @@ def dumps(data: dict[str, Any]) -> str:
     return json.dumps(data, indent=2, ensure_ascii=False) + "\n"
 
 
-def valid_path(path: object) -> str | os.PathLike[str]:
-    if not isinstance(path, str | os.PathLike) or "\0" in os.fspath(path):
+def valid_path(path: object) -> Path:
+    """With `~` expanded, as a shell would."""
+    if not isinstance(path, str | os.PathLike) or "\0" in os.fsdecode(path):
         raise invalid("path", path, "it must be the path of a file")
-    return path
+    return Path(os.path.expanduser(os.fsdecode(path)))
 
 
 def write(path: str | os.PathLike[str], data: dict[str, Any]) -> None:
-    """Replace the file in one move, so that a failure leaves the old one whole."""
-    target = Path(valid_path(path)).resolve()
-    draft = target.parent / f".{target.name}.{os.urandom(4).hex()}.tmp"
+    """Replace the file in one move, so that a failure leaves the old one whole. It keeps its mode."""
+    target = Path(os.path.realpath(valid_path(path)))
+    draft = target.parent / f".{os.urandom(8).hex()}.tmp"
     try:
+        mode = _writable_mode(target)
         with draft.open("x", encoding="utf-8") as file:
+            if mode is not None:
+                draft.chmod(mode)
             file.write(dumps(data))
             file.flush()
             os.fsync(file.fileno())
@@ -59,3 +67,16 @@ def write(path: str | os.PathLike[str], data: dict[str, Any]) -> None:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def _writable_mode(target: Path) -> int | None:
+    """The mode of the file that is to be replaced, if there is one. A rename would not ask whether it may be."""
+    try:
+        mode = target.stat().st_mode
+    except FileNotFoundError:
+        return None
+    if not stat.S_ISREG(mode):
+        raise OSError(0, "it is a folder" if stat.S_ISDIR(mode) else "it is not a regular file")
+    if not (mode & 0o222 and os.access(target, os.W_OK)):
+        raise OSError(0, "it is read-only")
+    return stat.S_IMODE(mode)

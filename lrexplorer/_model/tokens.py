@@ -18,7 +18,9 @@ class Stage(NamedTuple):
     growth: float = 0.0
 
     def seen_after(self, steps: int | Fraction) -> float | Fraction:
-        worth = math.expm1(steps * math.log1p(self.growth)) / self.growth if self.growth else steps
+        if not self.growth:
+            return self.seen + self.size * steps
+        worth = math.expm1(steps * math.log1p(self.growth)) / self.growth  # in steps of the first size
         return self.seen + self.size * worth
 
     def steps_until(self, tokens: float | Fraction) -> Fraction:
@@ -41,16 +43,18 @@ def step_at_tokens(stages: Sequence[Stage], tokens: float | Fraction) -> int:
 
 def token_clock(stages: Sequence[Stage]) -> Expr:
     """The tokens seen before each step."""
-    starts = [Const(stage.step, f"stage_{number}_start") for number, stage in enumerate(stages, 1)]
+    starts = [Const(stage.step, f"stage_{number}_start", off=number == 1) for number, stage in enumerate(stages, 1)]
     sizes = [Const(float(stage.size), f"stage_{number}_batch_tokens") for number, stage in enumerate(stages, 1)]
+    ends = [*starts[1:], Const(FOREVER)]
     parts = []
-    for number, (stage, start, size) in enumerate(zip(stages, starts, sizes, strict=True), 1):
-        steps = STEP - start
+    for index, stage in enumerate(stages):
+        name = f"stage_{index + 1}"
+        worth = STEP - starts[index]
         if stage.growth:
-            gain = sizes[number] - size
-            ramp = Const(rounded(float(gain) / stage.growth, 15), f"stage_{number}_ramp_tokens")
-            growth = named(f"stage_{number}_batch_growth", gain / ramp)
-            steps = op("expm1", steps * op("log1p", growth)) / growth
-        seen = Const(float(stage.seen), f"stage_{number}_tokens_before")
-        parts.append(Phase(f"stage {number}", seen + size * steps, [*starts, Const(FOREVER)][number]))
+            gain = sizes[index + 1] - sizes[index]
+            ramp = Const(rounded(float(gain) / stage.growth, 15), f"{name}_ramp_tokens")
+            growth = named(f"{name}_batch_growth", gain / ramp)
+            worth = op("expm1", worth * op("log1p", growth)) / growth
+        seen = Const(float(stage.seen), f"{name}_tokens_before", off=index == 0)
+        parts.append(Phase(f"stage {index + 1}", seen + sizes[index] * worth, ends[index]))
     return phases(*parts)

@@ -1,12 +1,7 @@
-"""The policies, a module for each family. The picker lists them in the order of these imports."""
+"""The policies, a module for each family. Importing one registers it, and the picker lists them in that order."""
 
-# isort: off
-from . import everyday as everyday
+# ruff: noqa: F401, I001
+from . import everyday
 from . import torch, optax, transformers, timm, keras, deepspeed
 from . import gpt_neox, olmo, torchtitan, ultralytics, published
 from . import caffe2, mlnet, dinov3, yolo, mmpretrain
-
-__all__ = [
-    "caffe2", "deepspeed", "dinov3", "gpt_neox", "keras", "mlnet", "mmpretrain", "olmo", "optax",
-    "published", "timm", "torch", "torchtitan", "transformers", "ultralytics", "yolo",
-]  # fmt: skip

@@ -1,6 +1,6 @@
 """For the families whose lengths count the scheduler's own ticks, which are often epochs."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from .._formula.expr import Expr, Operand
 from .._formula.shapes import per_tick
@@ -9,10 +9,10 @@ from .._model.policy import Curve
 
 STEPS_PER_TICK = "Updates from one scheduler.step() to the next: 1, or the length of an epoch"
 
-Tick = Annotated[int | Any, Length(0, per="steps_per_tick")]
-Ticks = Annotated[int | Any, Length(1, per="steps_per_tick")]
-Epoch = Annotated[int | Any, Length(0, per="iters_per_epoch")]
-Epochs = Annotated[int | Any, Length(1, per="iters_per_epoch")]
+Tick = Annotated[int, Length(0, per="steps_per_tick")]
+Ticks = Annotated[int, Length(1, per="steps_per_tick")]
+Epoch = Annotated[int, Length(0, per="iters_per_epoch")]
+Epochs = Annotated[int, Length(1, per="iters_per_epoch")]
 
 
 def ticking(steps_per_tick: int, value: Expr, ticks: Operand | None = None, momentum: Expr | None = None) -> Curve:

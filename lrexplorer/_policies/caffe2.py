@@ -5,9 +5,26 @@ from typing import Annotated, TypedDict
 
 from .._formula import shapes
 from .._formula.expr import STEP, Const, Expr, Operand, Phase, at, named, phases
+from .._formula.notes import quirk
 from .._formula.shapes import cycles, decay, labelled, maximum, remaining, rising, starting_at, warmup
+from .._model.annotations import (
+    Factor,
+    Floor,
+    Gamma,
+    Peak,
+    Period,
+    Positive,
+    Power,
+    Rate,
+    Small,
+    Steps,
+    Total,
+    Warmup,
+    kind_of,
+)
 from .._model.family import Family
-from .._model.kinds import Factor, Gamma, ListOf, Period, Positive, Power, Rate, Small, Steps, kind_of
+from .._model.kinds import ListOf
+from .._model.phase_names import part_names
 from .._model.policy import Curve, require
 from .._model.schedule import Inner, part
 
@@ -90,7 +107,7 @@ def _held_then_ramped(base_lr: float, start: float, held: int, ramped: int, then
 
 
 @_family.policy(base_lr=0.1)
-def fixed(*, base_lr: Rate) -> Curve:
+def fixed(*, base_lr: Peak[Rate]) -> Curve:
     """The same rate at every step.
 
         base_lr
@@ -101,7 +118,7 @@ def fixed(*, base_lr: Rate) -> Curve:
 
 
 @_family.policy(base_lr=0.1, active_period=1_500, inactive_period=500, active_first=True)
-def alter(*, base_lr: Rate, active_period: Period, inactive_period: Period, active_first: bool) -> Curve:
+def alter(*, base_lr: Peak[Rate], active_period: Period, inactive_period: Period, active_first: bool) -> Curve:
     """On and off in turn.
 
         base_lr for active_period steps and 0 for inactive_period, repeating
@@ -114,7 +131,7 @@ def alter(*, base_lr: Rate, active_period: Period, inactive_period: Period, acti
 
 
 @_family.policy(base_lr=0.1, stepsize=2_000, gamma=0.5)
-def step(*, base_lr: Rate, stepsize: Period, gamma: Gamma) -> Curve:
+def step(*, base_lr: Peak[Rate], stepsize: Period, gamma: Gamma) -> Curve:
     """A drop at even intervals.
 
         base_lr * gamma ** (t // stepsize)
@@ -125,7 +142,7 @@ def step(*, base_lr: Rate, stepsize: Period, gamma: Gamma) -> Curve:
 
 
 @_family.policy(base_lr=0.1, gamma=0.9996)
-def exp(*, base_lr: Rate, gamma: Gamma) -> Curve:
+def exp(*, base_lr: Peak[Rate], gamma: Gamma) -> Curve:
     """Exponential decay at every step.
 
         base_lr * gamma ** t
@@ -136,7 +153,7 @@ def exp(*, base_lr: Rate, gamma: Gamma) -> Curve:
 
 
 @_family.policy(base_lr=0.1, multiplier_1=1.0, multiplier_2=0.2, num_iter=4_000)
-def gate(*, base_lr: Rate, multiplier_1: Factor, multiplier_2: Factor, num_iter: Steps) -> Curve:
+def gate(*, base_lr: Peak[Rate], multiplier_1: Factor, multiplier_2: Factor, num_iter: Steps) -> Curve:
     """One level, then another.
 
         base_lr * (multiplier_1 if t < num_iter else multiplier_2)
@@ -147,7 +164,7 @@ def gate(*, base_lr: Rate, multiplier_1: Factor, multiplier_2: Factor, num_iter:
 
 
 @_family.policy(base_lr=0.1, gamma=1e-3, power=0.75)
-def inv(*, base_lr: Rate, gamma: Small, power: Power) -> Curve:
+def inv(*, base_lr: Peak[Rate], gamma: Small, power: Power) -> Curve:
     """Decay with an inverse power of the step.
 
         base_lr * (1 + gamma * t) ** -power
@@ -158,7 +175,7 @@ def inv(*, base_lr: Rate, gamma: Small, power: Power) -> Curve:
 
 
 @_family.policy(base_lr=0.1, power=2.0, max_iter=10_000)
-def poly(*, base_lr: Rate, power: Power, max_iter: Period) -> Curve:
+def poly(*, base_lr: Peak[Rate], power: Power, max_iter: Total[Period]) -> Curve:
     """Polynomial decay to 0.
 
         base_lr * (1 - t / max_iter) ** power
@@ -170,7 +187,7 @@ def poly(*, base_lr: Rate, power: Power, max_iter: Period) -> Curve:
 
 
 @_family.policy(base_lr=0.1, start_multiplier=0.1, num_iter=2_000)
-def linear_warmup(*, base_lr: Rate, start_multiplier: Factor, num_iter: Steps) -> Curve:
+def linear_warmup(*, base_lr: Peak[Rate], start_multiplier: Factor, num_iter: Warmup[Steps]) -> Curve:
     """A linear warm-up, then a constant rate.
 
         base_lr * (start_multiplier + (1 - start_multiplier) * t / num_iter), then base_lr
@@ -181,7 +198,7 @@ def linear_warmup(*, base_lr: Rate, start_multiplier: Factor, num_iter: Steps) -
 
 
 @_family.policy(base_lr=0.1, multiplier=0.2, num_iter=2_000)
-def constant_warmup(*, base_lr: Rate, multiplier: Factor, num_iter: Steps) -> Curve:
+def constant_warmup(*, base_lr: Peak[Rate], multiplier: Factor, num_iter: Warmup[Steps]) -> Curve:
     """A low rate, then a jump to the full one.
 
         base_lr * (multiplier if t < num_iter else 1)
@@ -192,7 +209,7 @@ def constant_warmup(*, base_lr: Rate, multiplier: Factor, num_iter: Steps) -> Cu
 
 
 @_family.policy(base_lr=0.1, m1=0.2, n1=1_500, m2=0.5, n2=4_000, m3=1.0)
-def piece_warmup(*, base_lr: Rate, m1: Factor, n1: Steps, m2: Factor, n2: Steps, m3: Factor) -> Curve:
+def piece_warmup(*, base_lr: Peak[Rate], m1: Factor, n1: Steps, m2: Factor, n2: Steps, m3: Factor) -> Curve:
     """Three levels in turn.
 
         base_lr * (m1 if t < n1 else m2 if t < n2 else m3)
@@ -206,7 +223,13 @@ def piece_warmup(*, base_lr: Rate, m1: Factor, n1: Steps, m2: Factor, n2: Steps,
 
 @_family.policy(base_lr=0.1, num_iter=1_500, start_multiplier=0.1, gamma=1e-3, power=1.0, end_multiplier=0.15)
 def hill(
-    *, base_lr: Rate, num_iter: Steps, start_multiplier: Factor, gamma: Small, power: Power, end_multiplier: Factor
+    *,
+    base_lr: Peak[Rate],
+    num_iter: Warmup[Steps],
+    start_multiplier: Factor,
+    gamma: Small,
+    power: Power,
+    end_multiplier: Floor[Factor],
 ) -> Curve:
     """A linear warm-up, then inverse-power decay to a floor.
 
@@ -219,7 +242,9 @@ def hill(
 
 
 @_family.policy(base_lr=0.1, num_iter_1=3_000, multiplier_1=1.0, num_iter_2=8_000, multiplier_2=0.1)
-def slope(*, base_lr: Rate, num_iter_1: Steps, multiplier_1: Factor, num_iter_2: Steps, multiplier_2: Factor) -> Curve:
+def slope(
+    *, base_lr: Peak[Rate], num_iter_1: Steps, multiplier_1: Factor, num_iter_2: Steps, multiplier_2: Factor
+) -> Curve:
     """A level, a straight slope, and a floor.
 
         base_lr * multiplier_1, then base_lr * max(multiplier_2, the line through both points)
@@ -229,6 +254,8 @@ def slope(*, base_lr: Rate, num_iter_1: Steps, multiplier_1: Factor, num_iter_2:
     """
     require(num_iter_2 > num_iter_1, num_iter_2, f"it must be above num_iter_1 ({num_iter_1:,})")
     line = named("line", shapes.linear(multiplier_1, multiplier_2, STEP - num_iter_1, num_iter_2 - num_iter_1))
+    if multiplier_2 > multiplier_1:
+        quirk("As in the original, a rising slope starts with a jump, and never stops.")
     sloped = base_lr * maximum(line, multiplier_2)
     return Curve(
         phases(
@@ -240,7 +267,7 @@ def slope(*, base_lr: Rate, num_iter_1: Steps, multiplier_1: Factor, num_iter_2:
 
 
 @_family.policy(base_lr=0.01, max_lr=0.1, stepsize=1_000, decay=0.7)
-def cyclical(*, base_lr: Rate, max_lr: Rate, stepsize: Period, decay: Gamma) -> Curve:
+def cyclical(*, base_lr: Floor[Rate], max_lr: Peak[Rate], stepsize: Period, decay: Gamma) -> Curve:
     """Triangles that shrink.
 
         base_lr + (max_lr - base_lr) * triangle(t / stepsize) * decay ** (t // (2 * stepsize))
@@ -252,7 +279,7 @@ def cyclical(*, base_lr: Rate, max_lr: Rate, stepsize: Period, decay: Gamma) -> 
 
 @_family.policy(base_lr=0.1, min_lr=0.05, max_lr=1.0, period=1_430, t_mult=2.0, lr_shrink=0.7)
 def cosine(
-    *, base_lr: Rate, min_lr: Factor, max_lr: Factor, period: Period, t_mult: Positive, lr_shrink: Gamma
+    *, base_lr: Peak[Rate], min_lr: Factor, max_lr: Factor, period: Period, t_mult: Positive, lr_shrink: Gamma
 ) -> Curve:
     """Cosine decay with restarts (SGDR).
 
@@ -267,7 +294,11 @@ def cosine(
 
 @_family.policy(base_lr=0.1, **_WARMUP)
 def constant_then_linear_warmup(
-    *, base_lr: Rate, start_warmup_multiplier: Factor, constant_warmup_num_iter: Steps, linear_warmup_num_iter: Steps
+    *,
+    base_lr: Peak[Rate],
+    start_warmup_multiplier: Factor,
+    constant_warmup_num_iter: Steps,
+    linear_warmup_num_iter: Warmup[Steps],
 ) -> Curve:
     """A low rate, a ramp, then the full rate.
 
@@ -290,10 +321,10 @@ def constant_then_linear_warmup(
 )
 def composite_cosine(
     *,
-    base_lr: Rate,
+    base_lr: Peak[Rate],
     start_warmup_multiplier: Factor,
     constant_warmup_num_iter: Steps,
-    linear_warmup_num_iter: Steps,
+    linear_warmup_num_iter: Warmup[Steps],
     cosine_min_lr: Factor,
     cosine_max_lr: Factor,
     cosine_period: Period,
@@ -315,10 +346,10 @@ def composite_cosine(
 @_family.policy(base_lr=0.03, **_WARMUP, cyclical_max_lr=0.1, cyclical_step_size=1_250, cyclical_decay=0.7)
 def composite_cyclical(
     *,
-    base_lr: Rate,
+    base_lr: Peak[Rate],
     start_warmup_multiplier: Factor,
     constant_warmup_num_iter: Steps,
-    linear_warmup_num_iter: Steps,
+    linear_warmup_num_iter: Warmup[Steps],
     cyclical_max_lr: Rate,
     cyclical_step_size: Period,
     cyclical_decay: Gamma,
@@ -351,7 +382,7 @@ class _Item(TypedDict):
         {"num_iter": 8_000, "lr_scale": 1.0, "schedule": _DROPS},
     ],
 )
-def composite(*, base_lr: Rate, items: Annotated[Sequence[_Item], ListOf(kind_of(_Item), least=1)]) -> Curve:
+def composite(*, base_lr: Peak[Rate], items: Annotated[Sequence[_Item], ListOf(kind_of(_Item), least=1)]) -> Curve:
     """Other policies in turn, all on the run's clock.
 
         base_lr * lr_scale * schedule(t), for the item that t falls in
@@ -361,7 +392,7 @@ def composite(*, base_lr: Rate, items: Annotated[Sequence[_Item], ListOf(kind_of
     """
     parts = []
     end: Expr = Const(1)
-    for number, item in enumerate(items, 1):
-        end = named(f"item_{number}_end", end + item["num_iter"])
-        parts.append(Phase(f"item {number}", item["lr_scale"] * part(f"item_{number}", item["schedule"]), end))
+    for name, item in zip(part_names(item["schedule"] for item in items), items, strict=True):
+        end = named(f"{name} end step", end + item["num_iter"])
+        parts.append(Phase(name, item["lr_scale"] * part(name, item["schedule"]), end))
     return Curve(base_lr * phases(*parts))

@@ -5,10 +5,23 @@ The warm-up schedulers start counting at -1, so update t runs at their iteration
 
 from typing import Annotated, Literal, TypeAlias
 
-from .._formula.expr import STEP, Expr, Operand, Phase, named, op, phases
+from .._formula.expr import STEP, Expr, Operand, Phase, assume, named, op, phases
+from .._formula.notes import quirk
 from .._formula.shapes import MOST_DIVISIONS, cosine, decay, labelled, linear, maximum, progress, remaining, rising
+from .._model.annotations import (
+    Floor,
+    Peak,
+    Period,
+    Power,
+    Rate,
+    Share,
+    Small,
+    Steps,
+    Total,
+    Warmup,
+)
 from .._model.family import Family
-from .._model.kinds import Period, Power, Rate, Share, Small, Steps, Whole
+from .._model.kinds import Whole
 from .._model.policy import Curve, require
 
 _family = Family(
@@ -45,7 +58,9 @@ _Stairs = Annotated[int, Whole(0)]
 
 def _warmup(start: Operand, end: Operand, steps: Operand, shape: _Warmup) -> tuple[Phase, Operand]:
     """The warm-up, and its length as DeepSpeed takes it."""
-    steps = steps if steps >= 2 else 2
+    if assume(steps < 2):
+        steps = 2
+    quirk("DeepSpeed starts counting at -1, so the first two updates have the same rate.")
     share = op("log", maximum(STEP, 1)) / op("log", steps) if shape == "log" else maximum(STEP - 1, 0) / steps
     return rising(linear(start, end, named("warmed", share)), steps + 1), steps
 
@@ -54,10 +69,10 @@ def _warmup(start: Operand, end: Operand, steps: Operand, shape: _Warmup) -> tup
 def WarmupLR(
     *,
     warmup_min_lr: Rate = 0.0,
-    warmup_max_lr: Rate | None = None,
-    warmup_num_steps: Period = 1_000,
+    warmup_max_lr: Peak[Rate | None] = None,
+    warmup_num_steps: Warmup[Period] = 1_000,
     warmup_type: _Warmup = "log",
-    base_lr: Rate | None = None,
+    base_lr: Peak[Rate | None] = None,
 ) -> Curve:
     """A warm-up, logarithmic by default, then one rate.
 
@@ -68,17 +83,18 @@ def WarmupLR(
     """
     peak = base_lr if warmup_max_lr is None else warmup_max_lr
     require(peak is not None, warmup_min_lr, "it needs warmup_max_lr, or the optimizer's base_lr, to rise to")
-    up, _ = _warmup(warmup_min_lr, peak or 0, warmup_num_steps, warmup_type)
-    return Curve(phases(up, Phase("constant", peak or 0)))
+    assert peak is not None
+    up, _ = _warmup(warmup_min_lr, peak, warmup_num_steps, warmup_type)
+    return Curve(phases(up, Phase("constant", peak)))
 
 
 @_family.policy(total_num_steps=10_000)
 def WarmupDecayLR(
     *,
-    total_num_steps: Period,
-    warmup_min_lr: Rate = 0.0,
-    warmup_max_lr: Rate = 1e-3,
-    warmup_num_steps: Period = 1_000,
+    total_num_steps: Total[Period],
+    warmup_min_lr: Floor[Rate] = 0.0,
+    warmup_max_lr: Peak[Rate] = 1e-3,
+    warmup_num_steps: Warmup[Period] = 1_000,
     warmup_type: _Warmup = "log",
 ) -> Curve:
     """A warm-up, logarithmic by default, then linear decay.
@@ -95,11 +111,11 @@ def WarmupDecayLR(
 @_family.policy(base_lr=1e-3, total_num_steps=10_000)
 def WarmupCosineLR(
     *,
-    base_lr: Rate,
-    total_num_steps: Period,
+    base_lr: Peak[Rate],
+    total_num_steps: Total[Period],
     warmup_min_ratio: Share = 0.0,
-    warmup_num_steps: Period = 1_000,
-    cos_min_ratio: Share = 1e-4,
+    warmup_num_steps: Warmup[Period] = 1_000,
+    cos_min_ratio: Floor[Share] = 1e-4,
     warmup_type: _Warmup = "log",
 ) -> Curve:
     """A warm-up, logarithmic by default, then cosine decay.
@@ -110,22 +126,24 @@ def WarmupCosineLR(
     """
     up, steps = _warmup(base_lr * warmup_min_ratio, base_lr, warmup_num_steps, warmup_type)
     down = cosine(base_lr, named("min_lr", base_lr * cos_min_ratio), progress(steps, total_num_steps))
-    unstarted = Phase("first step", 0, int(warmup_min_ratio > 0))
+    unstarted = Phase("first step", 0, 1 if warmup_min_ratio else 0)
     return Curve(phases(unstarted, up, decay("cosine decay", down)), total_num_steps)
 
 
 def _stairs(steps: Expr, over: int, count: int) -> Expr:
     require(count <= MOST_DIVISIONS, count, f"it must be at most {MOST_DIVISIONS:,}")
-    return named("height", count * steps // over / count if count else steps / over)
+    if assume(count > 0):
+        return named("height", count * steps // over / count)
+    return named("height", steps / over)
 
 
 @_family.policy(cycle_min_lr=1e-4, cycle_max_lr=1e-3, cycle_first_step_size=5_000)
 def OneCycle(
     *,
-    cycle_min_lr: Rate,
-    cycle_max_lr: Rate,
+    cycle_min_lr: Floor[Rate],
+    cycle_max_lr: Peak[Rate],
     decay_lr_rate: Power = 0.0,
-    cycle_first_step_size: Period = 2_000,
+    cycle_first_step_size: Warmup[Period] = 2_000,
     cycle_second_step_size: Steps | None = None,
     cycle_first_stair_count: _Stairs = 0,
     cycle_second_stair_count: _Stairs | None = None,
@@ -147,22 +165,23 @@ def OneCycle(
     stairs = cycle_first_stair_count if cycle_second_stair_count is None else cycle_second_stair_count
     end = named("cycle_end", first + second)
     up, down = _stairs(STEP, first, cycle_first_stair_count), _stairs(end - STEP, second, stairs)
-    intervals = named("intervals", (STEP - end) / decay_step_size if decay_step_size else 0)
+    intervals = named("intervals", (STEP - end) / decay_step_size if assume(decay_step_size > 0) else 0)
+    endless = bool(decay_lr_rate and decay_step_size)
 
     def cycle(low: float, high: float, after: Operand) -> list[Phase]:
-        back = Phase("way back", linear(low, high, down), end, "" if decay_lr_rate * intervals else "decay")
+        back = Phase("way back", linear(low, high, down), end, "" if endless else "decay")
         return [Phase("warm-up", linear(low, high, up), first, "warmup"), back, Phase("tail", after)]
 
     value = phases(*cycle(cycle_min_lr, cycle_max_lr, cycle_min_lr / (1 + decay_lr_rate * intervals)))
     against = cycle(cycle_max_mom, cycle_min_mom, cycle_max_mom * (1 + decay_mom_rate * intervals))
     momentum = phases(Phase("first step", cycle_min_mom, 1), *against) if cycle_momentum else None
-    return Curve(value, None if decay_lr_rate * intervals else end, momentum=momentum)
+    return Curve(value, None if endless else end, momentum=momentum)
 
 
 @_family.policy()
 def LRRangeTest(
     *,
-    lr_range_test_min_lr: Rate = 1e-3,
+    lr_range_test_min_lr: Peak[Rate] = 1e-3,
     lr_range_test_step_size: Period = 2_000,
     lr_range_test_step_rate: Power = 1.0,
     lr_range_test_staircase: bool = False,

@@ -1,9 +1,18 @@
 """DINOv3's schedulers, which drive its rate, weight decay, teacher momentum and temperature."""
 
-from .._formula.expr import PI, STEP, Phase, at, named, op, phases
+from .._formula.expr import PI, STEP, Phase, assume, at, lift, named, op, phases
 from .._formula.shapes import cosine, linear, warmup
+from .._model.annotations import (
+    Floor,
+    Peak,
+    Period,
+    Power,
+    Rate,
+    Steps,
+    Total,
+    Warmup,
+)
 from .._model.family import Family
-from .._model.kinds import Period, Power, Rate, Steps
 from .._model.policy import Curve, require, require_fit
 
 _family = Family(
@@ -28,10 +37,10 @@ _family = Family(
 @_family.policy(base_value=1e-3, final_value=1e-5, total_iters=10_000, warmup_iters=1_500, freeze_iters=500)
 def cosine_scheduler(
     *,
-    base_value: Rate,
-    final_value: Rate,
-    total_iters: Period,
-    warmup_iters: Steps = 0,
+    base_value: Peak[Rate],
+    final_value: Floor[Rate],
+    total_iters: Total[Period],
+    warmup_iters: Warmup[Steps] = 0,
     start_warmup_value: Rate = 0,
     freeze_iters: Steps = 0,
     trunc_extra: Power = 0,
@@ -49,16 +58,17 @@ def cosine_scheduler(
     require(steps >= 0, total_iters, f"it must hold freeze_iters + warmup_iters ({start:,})")
     require(not trunc_extra or steps != 1, trunc_extra, "a cosine of one step cannot be truncated")
     curve = cosine(base_value, final_value, named("progress", (STEP - start) / steps))
-    if trunc_extra:
+    if assume(trunc_extra > 0):
         # (h(k) - h(N-1)) / (1 - h(N-1)) is 1 - (sin(a k) / sin(a (N-1)))**2, which does not cancel.
         angle = named("angle", PI / 2 / (op("floor", (1 + trunc_extra) * steps) - 1))
         fallen = named("fallen", (op("sin", angle * (STEP - start)) / op("sin", angle * (steps - 1))) ** 2)
         curve = linear(base_value, final_value, fallen)
-    warming = at(phases(warmup(start_warmup_value, base_value, warmup_iters, include_end=True)), STEP - freeze_iters)
+    line = warmup(start_warmup_value, base_value, warmup_iters, include_end=True)
+    warming = line._replace(value=at(line.value, STEP - freeze_iters), until=start)
     value = phases(
-        Phase("frozen", 0.0, freeze_iters),
-        Phase("warm-up", warming, start),
-        Phase("cosine", curve, total_iters, "decay"),
+        Phase("freeze", 0.0, freeze_iters),
+        warming,
+        Phase("cosine decay", curve, total_iters, "decay"),
         Phase("final", final_value),
     )
     return Curve(value, total_iters)
@@ -70,10 +80,10 @@ def cosine_scheduler(
 def linear_warmup_cosine_decay(
     *,
     start: Rate,
-    peak: Rate,
-    end: Rate,
-    warmup_iterations: Steps,
-    total_iterations: Period,
+    peak: Peak[Rate],
+    end: Floor[Rate],
+    warmup_iterations: Warmup[Steps],
+    total_iterations: Total[Period],
     cosine_iterations: Steps | None = None,
 ) -> Curve:
     """Warm-up, cosine, then a constant tail.
@@ -87,7 +97,11 @@ def linear_warmup_cosine_decay(
     require_fit(warmup_iterations, total_iterations)
     steps = room if cosine_iterations is None else cosine_iterations
     require(steps <= room, cosine_iterations, f"only {room:,} steps are left after the warm-up")
-    curve = cosine(peak, end, named("progress", (STEP - warmup_iterations) / (steps - 1))) if steps > 1 else peak
+    curve = lift(peak)
+    if assume(steps > 1):
+        curve = cosine(peak, end, named("progress", (STEP - warmup_iterations) / (steps - 1)))
     until = total_iterations if cosine_iterations is None else warmup_iterations + steps
-    value = phases(warmup(start, peak, warmup_iterations), Phase("cosine", curve, until, "decay"), Phase("tail", end))
+    value = phases(
+        warmup(start, peak, warmup_iterations), Phase("cosine decay", curve, until, "decay"), Phase("tail", end)
+    )
     return Curve(value, total_iterations)

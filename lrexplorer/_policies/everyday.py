@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import cast
 
 from .._errors import ScheduleError
-from .._formula.expr import STEP, Expr, Phase, lift, named, op, phases
+from .._formula.expr import STEP, Expr, Phase, assume, is_plain, named, op, phases
 from .._formula.shapes import (
     Shape,
     cosine,
@@ -20,26 +21,27 @@ from .._formula.shapes import (
     progress,
     remaining,
     rising,
+    table,
     warmup,
 )
+from .._model.annotations import (
+    Floor,
+    Gamma,
+    Hidden,
+    LastSteps,
+    Peak,
+    Period,
+    Positive,
+    Rate,
+    Start,
+    Steps,
+    Total,
+    Warmup,
+)
 from .._model.family import Family
-from .._model.kinds import PREVIOUS, Gamma, LastSteps, Period, Positive, Rate, Start, Steps
+from .._model.kinds import PREVIOUS
 from .._model.policy import Curve, require, require_fit
-
-__all__ = [
-    "constant",
-    "cosine_restarts",
-    "inverse_sqrt",
-    "multi_step",
-    "one_cycle",
-    "points",
-    "ramp",
-    "warmup_cosine",
-    "warmup_exponential",
-    "warmup_linear",
-    "warmup_polynomial",
-    "wsd",
-]
+from ._moves import up_or_down
 
 _family = Family(
     "",
@@ -62,12 +64,16 @@ _family = Family(
     values="The value at each point",
     sampled="The points were read off a live scheduler, over one run",
 )
+_PREVIOUS = cast(float, PREVIOUS)  # a body receives it as a number
+_SAMPLED = "These points were sampled from a scheduler, which they do not follow past the last."
 
 
-def _warm_then(peak: float, warmup_steps: int, total_steps: int | None, *rest: Phase) -> Curve:
+def _warm_then(
+    peak: float, warmup_steps: int, total_steps: int | None, *rest: Phase, final: float | None = None
+) -> Curve:
     if total_steps is not None:
         require_fit(warmup_steps, total_steps)
-    return Curve(phases(warmup(0, peak, warmup_steps), *rest), total_steps)
+    return Curve(phases(warmup(0, peak, warmup_steps), *rest), total_steps, final=final)
 
 
 def _eased(shape: Shape, start: float, end: float, x: Expr) -> Expr:
@@ -77,7 +83,9 @@ def _eased(shape: Shape, start: float, end: float, x: Expr) -> Expr:
 
 
 @_family.policy(peak=3e-4, total_steps=10_000, warmup_steps=1_000, final=3e-5)
-def warmup_cosine(*, peak: Start, total_steps: Period, warmup_steps: Steps = 0, final: Rate = 0.0) -> Curve:
+def warmup_cosine(
+    *, peak: Peak[Start], total_steps: Total[Period], warmup_steps: Warmup[Steps] = 0, final: Floor[Rate] = 0.0
+) -> Curve:
     """Linear warm-up, then cosine decay.
 
         peak * t / warmup_steps, then final + (peak - final) * (1 + cos(pi * x)) / 2
@@ -86,17 +94,17 @@ def warmup_cosine(*, peak: Start, total_steps: Period, warmup_steps: Steps = 0, 
     models. Step 0 of a warm-up is 0, and the run's last update is one step short of `final`.
     """
     curve = cosine(peak, final, progress(warmup_steps, total_steps))
-    return _warm_then(peak, warmup_steps, total_steps, decay("cosine decay", curve))
+    return _warm_then(peak, warmup_steps, total_steps, decay("cosine decay", curve), final=final)
 
 
 @_family.policy(peak=3e-4, total_steps=10_000, warmup_steps=500, decay_steps=2_000)
 def wsd(
     *,
-    peak: Start,
-    total_steps: Period,
-    warmup_steps: Steps,
+    peak: Peak[Start],
+    total_steps: Total[Period],
+    warmup_steps: Warmup[Steps],
     decay_steps: LastSteps,
-    final: Rate = 0.0,
+    final: Floor[Rate] = 0.0,
     shape: Shape = "linear",
 ) -> Curve:
     """Warm-up, stable, decay: a plateau with a cool-down at the end.
@@ -110,11 +118,15 @@ def wsd(
     require(room < 0 or decay_steps <= room, decay_steps, f"only {room:,} steps are left after the warm-up")
     start = named("decay_start", total_steps - decay_steps)
     cooling = _eased(shape, peak, final, progress(start, total_steps))
-    return _warm_then(peak, warmup_steps, total_steps, Phase("stable", peak, start), decay("cool-down", cooling))
+    return _warm_then(
+        peak, warmup_steps, total_steps, Phase("stable", peak, start), decay("cool-down", cooling), final=final
+    )
 
 
 @_family.policy(peak=3e-4, total_steps=10_000, warmup_steps=1_000)
-def warmup_linear(*, peak: Start, total_steps: Period, warmup_steps: Steps = 0, final: Rate = 0.0) -> Curve:
+def warmup_linear(
+    *, peak: Peak[Start], total_steps: Total[Period], warmup_steps: Warmup[Steps] = 0, final: Floor[Rate] = 0.0
+) -> Curve:
     """Linear warm-up, then linear decay.
 
         peak * t / warmup_steps, then peak + (final - peak) * x
@@ -122,12 +134,17 @@ def warmup_linear(*, peak: Start, total_steps: Period, warmup_steps: Steps = 0, 
     x runs from 0 at the end of the warm-up to 1 at `total_steps`. The usual curve of fine-tuning.
     """
     curve = linear(peak, final, progress(warmup_steps, total_steps))
-    return _warm_then(peak, warmup_steps, total_steps, decay("linear decay", curve))
+    return _warm_then(peak, warmup_steps, total_steps, decay("linear decay", curve), final=final)
 
 
 @_family.policy(peak=3e-4, total_steps=10_000, warmup_steps=1_000)
 def warmup_polynomial(
-    *, peak: Start, total_steps: Period, warmup_steps: Steps = 0, final: Rate = 0.0, power: Positive = 2.0
+    *,
+    peak: Peak[Start],
+    total_steps: Total[Period],
+    warmup_steps: Warmup[Steps] = 0,
+    final: Floor[Rate] = 0.0,
+    power: Positive = 2.0,
 ) -> Curve:
     """Linear warm-up, then polynomial decay.
 
@@ -136,11 +153,13 @@ def warmup_polynomial(
     x runs from 0 at the end of the warm-up to 1 at `total_steps`. Segmentation often uses 0.9.
     """
     curve = polynomial(peak, final, remaining(warmup_steps, total_steps), power)
-    return _warm_then(peak, warmup_steps, total_steps, decay("polynomial decay", curve))
+    return _warm_then(peak, warmup_steps, total_steps, decay("polynomial decay", curve), final=final)
 
 
 @_family.policy(peak=3e-4, total_steps=10_000, warmup_steps=1_000, final=3e-6)
-def warmup_exponential(*, peak: Start, total_steps: Period, warmup_steps: Steps = 0, final: Rate) -> Curve:
+def warmup_exponential(
+    *, peak: Peak[Start], total_steps: Total[Period], warmup_steps: Warmup[Steps] = 0, final: Floor[Rate]
+) -> Curve:
     """Linear warm-up, then exponential decay to a final value.
 
         peak * t / warmup_steps, then peak * (final / peak) ** x
@@ -148,22 +167,27 @@ def warmup_exponential(*, peak: Start, total_steps: Period, warmup_steps: Steps 
     x runs from 0 at the end of the warm-up to 1 at `total_steps`. `final` must be above 0.
     """
     curve = _eased("exponential", peak, final, progress(warmup_steps, total_steps))
-    return _warm_then(peak, warmup_steps, total_steps, decay("exponential decay", curve))
+    return _warm_then(peak, warmup_steps, total_steps, decay("exponential decay", curve), final=final)
 
 
 @_family.policy(peak=3e-4, warmup_steps=1_000)
-def constant(*, peak: Start, total_steps: Period | None = None, warmup_steps: Steps = 0) -> Curve:
+def constant(*, peak: Peak[Start], total_steps: Total[Period | None] = None, warmup_steps: Warmup[Steps] = 0) -> Curve:
     """One value, after an optional warm-up.
 
         peak * t / warmup_steps, then peak
 
     It is endless unless it has `total_steps`, which a phase of a sequence needs.
     """
-    return _warm_then(peak, warmup_steps, total_steps, Phase("constant", peak))
+    name = "constant"
+    if total_steps is not None:
+        name = "hold" if peak else "freeze"
+    return _warm_then(peak, warmup_steps, total_steps, Phase(name, peak), final=peak)
 
 
 @_family.policy(peak=0.1, milestones=[5_000, 8_000], warmup_steps=500)
-def multi_step(*, peak: Start, milestones: Sequence[Steps], gamma: Gamma = 0.1, warmup_steps: Steps = 0) -> Curve:
+def multi_step(
+    *, peak: Peak[Start], milestones: Sequence[Steps], gamma: Gamma = 0.1, warmup_steps: Warmup[Steps] = 0
+) -> Curve:
     """A drop at each milestone.
 
         peak * t / warmup_steps, then peak * gamma ** (how many milestones are <= t)
@@ -176,7 +200,7 @@ def multi_step(*, peak: Start, milestones: Sequence[Steps], gamma: Gamma = 0.1, 
 
 
 @_family.policy(peak=7e-4, warmup_steps=1_000)
-def inverse_sqrt(*, peak: Start, warmup_steps: Steps = 0, timescale: Period | None = None) -> Curve:
+def inverse_sqrt(*, peak: Peak[Start], warmup_steps: Warmup[Steps] = 0, timescale: Period | None = None) -> Curve:
     """Linear warm-up, then decay with the inverse square root of the step.
 
         peak * t / warmup_steps, then peak / sqrt(1 + (t - warmup_steps) / timescale)
@@ -184,13 +208,23 @@ def inverse_sqrt(*, peak: Start, warmup_steps: Steps = 0, timescale: Period | No
     The Noam schedule of the first Transformer. `timescale` defaults to `warmup_steps` (or 1), which
     gives `peak * sqrt(warmup_steps / t)`. It needs no planned length.
     """
-    slowing = 1 + (STEP - warmup_steps) / timescale if timescale else STEP / warmup_steps if warmup_steps else STEP + 1
+    if timescale is not None:
+        slowing = 1 + (STEP - warmup_steps) / timescale
+    elif assume(warmup_steps > 0):
+        slowing = STEP / warmup_steps
+    else:
+        slowing = STEP + 1
     return _warm_then(peak, warmup_steps, None, Phase("inverse square root", peak / op("sqrt", slowing)))
 
 
 @_family.policy(peak=0.01, total_steps=10_000, warmup_steps=3_000, start=4e-4)
 def one_cycle(
-    *, peak: Rate, total_steps: Period, warmup_steps: Steps = 0, final: Rate = 0.0, start: Start = 0.0
+    *,
+    peak: Peak[Rate],
+    total_steps: Total[Period],
+    warmup_steps: Warmup[Steps] = 0,
+    final: Floor[Rate] = 0.0,
+    start: Start = 0.0,
 ) -> Curve:
     """Half a cosine up, half a cosine down.
 
@@ -202,16 +236,16 @@ def one_cycle(
     require_fit(warmup_steps, total_steps)
     up = rising(cosine(start, peak, STEP / warmup_steps), warmup_steps)
     down = decay("cosine decay", cosine(peak, final, progress(warmup_steps, total_steps)))
-    return Curve(phases(up, down), total_steps)
+    return Curve(phases(up, down), total_steps, final=final)
 
 
 @_family.policy(peak=3e-4, period=1_350, growth=2.0, warmup_steps=500)
 def cosine_restarts(
     *,
-    peak: Start,
+    peak: Peak[Start],
     period: Period,
-    warmup_steps: Steps = 0,
-    final: Rate = 0.0,
+    warmup_steps: Warmup[Steps] = 0,
+    final: Floor[Rate] = 0.0,
     growth: Positive = 1.0,
     gamma: Gamma = 1.0,
 ) -> Curve:
@@ -229,7 +263,7 @@ def cosine_restarts(
 
 
 @_family.policy(steps=[0, 1_000, 6_000, 10_000], values=[0.0, 3e-4, 2e-4, 0.0])
-def points(*, steps: Sequence[Steps], values: Sequence[Rate], sampled: bool = False) -> Curve:
+def points(*, steps: Sequence[Steps], values: Sequence[Rate], sampled: Hidden[bool] = False) -> Curve:
     """Straight lines between given points.
 
         numpy.interp(t, steps, values)
@@ -241,28 +275,33 @@ def points(*, steps: Sequence[Steps], values: Sequence[Rate], sampled: bool = Fa
         raise ScheduleError(
             f"points has {len(steps)} steps and {len(values)} values: it needs as many of each, and at least one."
         )
-    xs, ys = lift(steps), lift(values)  # type: ignore[arg-type]
+    xs, ys = table(steps), table(values)
     require(all(a < b for a, b in pairwise(xs.value)), steps, "each must be above the one before")
-    warning = "These points were sampled from a scheduler, which they do not follow past the last." * sampled
-    if len(xs) == 1:
+    warning = _SAMPLED if sampled else ""
+    count = op("len", xs)
+    if assume(count == 1):
         return Curve(labelled("points", ys[0]), xs[0] or None, warning=warning)
-    clock = named("clamped", minimum(maximum(STEP, xs[0] or 0), xs[-1]))
-    right = named("right", minimum(op("count", xs, clock), len(xs) - 1))
+    clock = named("clamped", minimum(maximum(STEP, xs[0]), xs[-1]))
+    right = named("right", minimum(op("count", xs, clock), count - 1))
     share = named("share", (clock - xs[right - 1]) / (xs[right] - xs[right - 1]))
     return Curve(labelled("points", (1 - share) * ys[right - 1] + share * ys[right]), xs[-1], warning=warning)
 
 
-@_family.policy(start=3e-4, end=0.0, total_steps=10_000)
-def ramp(*, start: Start = PREVIOUS, end: Start, total_steps: Period, shape: Shape = "linear") -> Curve:
+@_family.policy(up_or_down("start", "end", "total_steps"), start=3e-4, end=0.0, total_steps=10_000)
+def ramp(*, start: Start = _PREVIOUS, end: Start, total_steps: Period, shape: Shape = "linear") -> Curve:
     """One move from a value to another: the building block of a sequence.
 
         from start at t = 0 to end at t = total_steps, then end
 
     By default it starts where the phase before it ended. The shapes are those of `wsd`.
     """
+    if start is end or (is_plain(start, 0) and is_plain(end, 0)):
+        return Curve(labelled("hold" if end else "freeze", end), total_steps, final=end)
+    if start < end:
+        up = _eased(shape, start, end, named("progress", STEP / total_steps))
+        return Curve(phases(rising(up, total_steps), Phase("hold", end)), total_steps, final=end)
+    move = _eased(shape, start, end, progress(0, total_steps))
     if start == end:
-        return Curve(labelled("hold", end), total_steps)
-    if start > end:
-        return Curve(phases(decay(f"{shape} decay", _eased(shape, start, end, progress(0, total_steps)))), total_steps)
-    up = _eased(shape, start, end, named("progress", STEP / total_steps))
-    return Curve(phases(rising(up, total_steps), Phase("hold", end)), total_steps)
+        return Curve(labelled("hold", move), total_steps, final=end)
+    name = f"{shape} decay" if shape in ("cosine", "exponential") else "cool-down"
+    return Curve(phases(decay(name, move)), total_steps, final=end)

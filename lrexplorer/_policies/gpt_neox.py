@@ -4,9 +4,18 @@ from typing import Literal
 
 from .._formula import shapes
 from .._formula.expr import STEP, Expr, Phase, lift, named, op, phases
+from .._formula.notes import quirk
 from .._formula.shapes import cosine, decay, maximum, minimum, swing
+from .._model.annotations import (
+    Floor,
+    Peak,
+    Period,
+    Rate,
+    Share,
+    Total,
+    Warmup,
+)
 from .._model.family import Family
-from .._model.kinds import Period, Rate, Share
 from .._model.policy import Curve, require
 
 _family = Family(
@@ -24,11 +33,11 @@ _family = Family(
 @_family.policy(lr=6e-4, lr_decay_iters=10_000, warmup=0.05, lr_decay_style="cosine", min_lr=6e-5)
 def AnnealingLR(
     *,
-    lr: Rate,
-    lr_decay_iters: Period,
-    warmup: Share = 0.01,
+    lr: Peak[Rate],
+    lr_decay_iters: Total[Period],
+    warmup: Warmup[Share] = 0.01,
     lr_decay_style: Literal["constant", "linear", "cosine", "exponential"] = "linear",
-    min_lr: Rate = 0.0,
+    min_lr: Floor[Rate] = 0.0,
     version: Literal["2026", "2023", "v1.0"] = "2026",
 ) -> Curve:
     """Linear warm-up, then a decay that is clipped at a floor.
@@ -46,14 +55,14 @@ def AnnealingLR(
     total = lift(lr_decay_iters)
     steps = named("warmup_iters", warmup * total)
     whole_steps = named("decay_start", op("ceil", steps))
-    parts = [shapes.warmup(0, lr, steps)._replace(until=whole_steps)]
-    if version == "2026":
-        parts[0] = parts[0]._replace(value=lr * maximum(STEP, 1) / steps)
+    warming_step = maximum(STEP, 1) if version == "2026" else STEP
+    parts = [shapes.rising(lr * warming_step / steps, whole_steps)]
     if lr_decay_style == "constant":
         return Curve(phases(*parts, Phase("constant", lr)), total)
 
     value: Expr
     if version == "v1.0":
+        quirk("As in GPT-NeoX v1.0, the decay heads for 0 and is clipped, so it meets its floor early.")
         x = named("progress", (minimum(STEP, total - steps) - steps) / total)
     else:
         x = named("progress", 1 - (total - STEP) / (total - steps))

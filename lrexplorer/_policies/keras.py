@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from .._formula.expr import FOREVER, STEP, Expr, Phase, lift, named, phases
+from .._formula.expr import FOREVER, STEP, Expr, Phase, assume, lift, named, phases
 from .._formula.shapes import (
     cosine,
     cycles,
@@ -14,10 +14,23 @@ from .._formula.shapes import (
     polynomial,
     progress,
     remaining,
+    table,
     warmup,
 )
+from .._model.annotations import (
+    Factor,
+    Floor,
+    Gamma,
+    Peak,
+    Period,
+    Positive,
+    Power,
+    Rate,
+    Steps,
+    Total,
+    Warmup,
+)
 from .._model.family import Family
-from .._model.kinds import Factor, Gamma, Period, Positive, Power, Rate, Steps
 from .._model.policy import Curve, require
 
 _family = Family(
@@ -40,7 +53,7 @@ _family = Family(
     m_mul="Each restart multiplies the cycle's height by this",
 )
 
-ReduceLROnPlateau = _family.no_curve("ReduceLROnPlateau", "it lowers the rate when a metric stops improving")
+_family.no_curve("ReduceLROnPlateau", "it lowers the rate when a metric stops improving")
 
 
 def _periods(decay_steps: int, staircase: bool) -> Expr:
@@ -49,7 +62,7 @@ def _periods(decay_steps: int, staircase: bool) -> Expr:
 
 @_family.policy(initial_learning_rate=1e-3, decay_steps=2_500, decay_rate=0.5)
 def ExponentialDecay(
-    *, initial_learning_rate: Rate, decay_steps: Period, decay_rate: Gamma, staircase: bool = False
+    *, initial_learning_rate: Peak[Rate], decay_steps: Period, decay_rate: Gamma, staircase: bool = False
 ) -> Curve:
     """Exponential decay, smooth or in stairs.
 
@@ -70,15 +83,15 @@ def PiecewiseConstantDecay(*, boundaries: Sequence[Steps], values: Sequence[Rate
     """
     require(len(values) == len(boundaries) + 1 > 1, values, "it needs boundaries, and one value more than those")
     require(list(boundaries) == sorted(boundaries), boundaries, "Keras needs them in rising order")
-    return Curve(labelled("step decay", lift(values)[milestones_passed(boundaries, STEP - 1)]))  # type: ignore[arg-type]
+    return Curve(labelled("step decay", table(values)[milestones_passed(boundaries, STEP - 1)]))
 
 
 @_family.policy(initial_learning_rate=0.01, decay_steps=10_000, power=2.0)
 def PolynomialDecay(
     *,
-    initial_learning_rate: Rate,
-    decay_steps: Period,
-    end_learning_rate: Rate = 1e-4,
+    initial_learning_rate: Peak[Rate],
+    decay_steps: Total[Period],
+    end_learning_rate: Floor[Rate] = 1e-4,
     power: Positive = 1.0,
     cycle: bool = False,
 ) -> Curve:
@@ -98,7 +111,7 @@ def PolynomialDecay(
 
 @_family.policy(initial_learning_rate=0.01, decay_steps=1_000, decay_rate=0.5)
 def InverseTimeDecay(
-    *, initial_learning_rate: Rate, decay_steps: Period, decay_rate: Power, staircase: bool = False
+    *, initial_learning_rate: Peak[Rate], decay_steps: Period, decay_rate: Power, staircase: bool = False
 ) -> Curve:
     """Decay with the inverse of the step, smooth or in stairs.
 
@@ -112,11 +125,11 @@ def InverseTimeDecay(
 @_family.policy(initial_learning_rate=0.0, decay_steps=9_000, warmup_target=1e-3, warmup_steps=1_000)
 def CosineDecay(
     *,
-    initial_learning_rate: Rate,
-    decay_steps: Period,
-    alpha: Factor = 0.0,
-    warmup_target: Rate | None = None,
-    warmup_steps: Steps = 0,
+    initial_learning_rate: Peak[Rate],
+    decay_steps: Total[Period],
+    alpha: Floor[Factor] = 0.0,
+    warmup_target: Peak[Rate | None] = None,
+    warmup_steps: Warmup[Steps] = 0,
 ) -> Curve:
     """Cosine decay, after an optional linear warm-up.
 
@@ -134,11 +147,11 @@ def CosineDecay(
 @_family.policy(initial_learning_rate=0.1, first_decay_steps=1_430)
 def CosineDecayRestarts(
     *,
-    initial_learning_rate: Rate,
+    initial_learning_rate: Peak[Rate],
     first_decay_steps: Period,
     t_mul: Positive = 2.0,
     m_mul: Gamma = 1.0,
-    alpha: Factor = 0.0,
+    alpha: Floor[Factor] = 0.0,
 ) -> Curve:
     """Cosine decay with warm restarts (SGDR).
 
@@ -149,7 +162,9 @@ def CosineDecayRestarts(
     """
     cycle = cycles(first_decay_steps, t_mul)
     height = named("height", m_mul**cycle.number * cosine(1, 0, named("progress", cycle.position / cycle.length)))
-    end = named("cycles_end", first_step_from(first_decay_steps / (1 - t_mul))) if t_mul < 1 else FOREVER
+    end = lift(FOREVER)
+    if assume(t_mul < 1):
+        end = named("cycles_end", first_step_from(first_decay_steps / (1 - t_mul)))
     fails = "the shrinking cycles have run out, and Keras gives NaN. End the run sooner, or raise t_mul"
     restarts = Phase("restarts", initial_learning_rate * linear(alpha, 1, height), end)
     return Curve(phases(restarts, Phase("floor", initial_learning_rate * alpha, fails=fails)))

@@ -3,10 +3,20 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-from .._formula.expr import STEP, Expr, Phase, named, op, phases
+from .._formula.expr import STEP, Expr, Phase, assume, named, op, phases
 from .._formula.shapes import decay, labelled, per_tick, polynomial, remaining
+from .._model.annotations import (
+    Count,
+    Floor,
+    Gamma,
+    Peak,
+    Period,
+    Positive,
+    Power,
+    Rate,
+)
 from .._model.family import Family
-from .._model.kinds import Count, Gamma, Length, ListOf, Number, Period, Positive, Power, Rate, Row
+from .._model.kinds import Length, ListOf, Number, Row
 from .._model.policy import Curve, require
 
 _family = Family(
@@ -40,7 +50,7 @@ def _decay_steps(batches_per_epoch: int, num_epochs_per_decay: float) -> Expr:
 @_family.policy(batch_size=128, batches_per_epoch=50)
 def lsr_decay(
     *,
-    base_learning_rate: Rate = 0.1,
+    base_learning_rate: Peak[Rate] = 0.1,
     batch_size: Count,
     batches_per_epoch: Period,
     lr_schedule: _Rows = ((182, 1e-4), (136, 1e-2), (91, 0.1), (0, 1)),
@@ -54,7 +64,7 @@ def lsr_decay(
     """
     visible: list[Sequence[float]] = []
     for row in lr_schedule:
-        if not visible or row[0] < visible[-1][0]:
+        if not visible or assume(row[0] < visible[-1][0]):
             visible.append(row)
     factors = [1.0, *(factor for _, factor in reversed(visible))]
     ends = [*(start for start, _ in reversed(visible)), 0]
@@ -68,7 +78,7 @@ def lsr_decay(
 @_family.policy(batches_per_epoch=250, decay_rate=0.85)
 def exponential_decay(
     *,
-    learning_rate: Rate = 0.01,
+    learning_rate: Peak[Rate] = 0.01,
     num_epochs_per_decay: Positive = 2,
     decay_rate: Gamma = 0.94,
     staircase: bool = True,
@@ -88,9 +98,9 @@ def exponential_decay(
 @_family.policy(batches_per_epoch=1_000, power=2.0, cycle=True)
 def polynomial_decay(
     *,
-    learning_rate: Rate = 0.01,
+    learning_rate: Peak[Rate] = 0.01,
     num_epochs_per_decay: Positive = 2,
-    end_learning_rate: Rate = 1e-4,
+    end_learning_rate: Floor[Rate] = 1e-4,
     power: Power = 1,
     cycle: bool = False,
     batches_per_epoch: Period,

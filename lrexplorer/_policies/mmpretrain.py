@@ -3,10 +3,17 @@
 from typing import Annotated
 
 from .._errors import invalid
-from .._formula.expr import STEP, Expr, Operand, Phase, lift, named, phases
+from .._formula.expr import STEP, Expr, Operand, Phase, assume, lift, named, phases
 from .._formula.shapes import maximum, minimum, per_tick, swing
+from .._model.annotations import (
+    Count,
+    Factor,
+    Peak,
+    Period,
+    Rate,
+)
 from .._model.family import Family
-from .._model.kinds import Count, Factor, Period, Rate, Whole
+from .._model.kinds import Whole
 from .._model.policy import GROUP_BASE, Curve, require
 
 _family = Family(
@@ -27,7 +34,7 @@ _family = Family(
 @_family.policy(base_value=0.04, eta_min=0.4, end=25, iters_per_epoch=400)
 def cosine_annealing_weight_decay(
     *,
-    base_value: Rate,
+    base_value: Peak[Rate],
     T_max: Count | None = None,
     eta_min: Rate | None = None,
     eta_min_ratio: Factor | None = None,
@@ -49,7 +56,8 @@ def cosine_annealing_weight_decay(
     require(begin < end, end, f"it must be above begin ({begin:,})")
     if convert_to_iter_based and not by_epoch:
         raise invalid("convert_to_iter_based", True, "it needs by_epoch")
-    unit, tick = (iters_per_epoch, 1) if convert_to_iter_based else (1, iters_per_epoch if by_epoch else 1)
+    unit = iters_per_epoch if convert_to_iter_based else 1  # the ticks in one unit of begin, end and T_max
+    tick = iters_per_epoch if by_epoch and not convert_to_iter_based else 1
     first, last = lift(begin) * unit, lift(end) * unit - 1
     half_period = lift(T_max or end - begin) * unit
     elapsed = named("elapsed", minimum(maximum(STEP, first), last) - first)
@@ -58,7 +66,7 @@ def cosine_annealing_weight_decay(
         target = eta_min if eta_min is not None else lift(base) * (eta_min_ratio or 0)
         return swing(base, target, elapsed, half_period)
 
-    curve = annealed(base_value) if base_value else 0.0
+    curve = annealed(base_value) if assume(base_value > 0) else 0.0
     value = phases(Phase("before begin", curve, first), Phase("annealing", curve, role="decay"))
     length = minimum(first + half_period, last + 1) * tick
     endless = (T_max is None and end == 10**9) or length > 10**15

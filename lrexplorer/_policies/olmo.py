@@ -2,10 +2,20 @@
 
 from typing import Literal
 
-from .._formula.expr import STEP, Phase, lift, named, op, phases
+from .._formula.expr import STEP, Expr, Phase, assume, lift, named, op, phases
+from .._formula.notes import quirk
 from .._formula.shapes import cosine, decay, linear, maximum, progress, remaining, rising
+from .._model.annotations import (
+    Factor,
+    Floor,
+    Peak,
+    Period,
+    Rate,
+    Steps,
+    Total,
+    Warmup,
+)
 from .._model.family import Family
-from .._model.kinds import Factor, Period, Rate, Steps
 from .._model.policy import Curve, require_fit
 
 _family = Family(
@@ -24,9 +34,9 @@ _family = Family(
 @_family.policy(learning_rate=4e-4, t_max=10_000, t_warmup=1_000)
 def scheduler(
     *,
-    learning_rate: Rate,
-    t_max: Period,
-    t_warmup: Steps = 100,
+    learning_rate: Peak[Rate],
+    t_max: Total[Period],
+    t_warmup: Warmup[Steps] = 100,
     name: Literal[
         "cosine_with_warmup",
         "linear_with_warmup",
@@ -35,7 +45,7 @@ def scheduler(
         "cosine_linear_envelope",
         "constant_with_warmup",
     ] = "cosine_with_warmup",
-    alpha_f: Factor = 0.1,
+    alpha_f: Floor[Factor] = 0.1,
     warmup_min_lr: Rate | None = None,
     clock_start: Steps = 1,
 ) -> Curve:
@@ -53,14 +63,26 @@ def scheduler(
     warm = named("decay_start", lift(t_warmup) - clock_start)
     warming = rising(linear(start, peak, STEP + clock_start, t_warmup), warm)
     end = named("decay_end", lift(t_max) - clock_start)
-    x = progress(warm, end) if warm >= 0 else 1 - remaining(warm, end)  # step - warm could pass int32
-    inverse_sqrt = peak / op("sqrt", 1 + (STEP - warm) / t_warmup) if t_warmup else 0
-    rest = {
-        "cosine_with_warmup": decay("cosine decay", cosine(peak, final, x)),
-        "linear_with_warmup": decay("linear decay", linear(final, peak, remaining(warm, end))),
-        "inverse_sqrt_with_warmup": Phase("inverse square root", inverse_sqrt),
-        "max_scheduler": Phase("cosine or inverse square root", maximum(cosine(peak, final, x), inverse_sqrt)),
-        "cosine_linear_envelope": decay("cosine decay", final + (1 - x) * cosine(peak - final, 0, x)),
-        "constant_with_warmup": Phase("constant", peak),
-    }
-    return Curve(phases(warming, rest[name]), t_max)
+    quirk("OLMo counts the current batch as already seen.")
+
+    def done() -> Expr:
+        return progress(warm, end) if warm >= 0 else 1 - remaining(warm, end)  # step - warm could pass int32
+
+    def inverse_sqrt() -> Expr:
+        return peak / op("sqrt", 1 + (STEP - warm) / t_warmup) if assume(t_warmup > 0) else lift(0)
+
+    match name:
+        case "cosine_with_warmup":
+            rest = decay("cosine decay", cosine(peak, final, done()))
+        case "linear_with_warmup":
+            rest = decay("linear decay", linear(final, peak, remaining(warm, end)))
+        case "inverse_sqrt_with_warmup":
+            rest = Phase("inverse square root", inverse_sqrt())
+        case "max_scheduler":
+            rest = Phase("cosine or inverse square root", maximum(cosine(peak, final, done()), inverse_sqrt()))
+        case "cosine_linear_envelope":
+            x = done()
+            rest = decay("cosine decay", final + (1 - x) * cosine(peak - final, 0, x))
+        case "constant_with_warmup":
+            rest = Phase("constant", peak)
+    return Curve(phases(warming, rest), t_max)

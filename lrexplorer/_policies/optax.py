@@ -4,7 +4,21 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Annotated, Any, Literal, TypeAlias
 
-from .._formula.expr import FOREVER, PI, STEP, Const, Expr, Operand, Phase, lift, named, op, phases
+from .._formula.expr import (
+    FOREVER,
+    PI,
+    STEP,
+    Expr,
+    Operand,
+    Part,
+    Phase,
+    assume,
+    is_plain,
+    lift,
+    named,
+    op,
+    phases,
+)
 from .._formula.shapes import (
     cosine,
     decay,
@@ -17,26 +31,29 @@ from .._formula.shapes import (
     progress,
     remaining,
     starting_at,
+    table,
     warmup,
 )
-from .._model.family import Family
-from .._model.kinds import (
+from .._model.annotations import (
     Factor,
+    Floor,
     Gamma,
-    Length,
-    ListOf,
-    Number,
+    Peak,
     Period,
     Positive,
     Rate,
-    Record,
-    Row,
     Share,
     Steps,
+    Total,
+    Warmup,
     kind_of,
 )
+from .._model.family import Family
+from .._model.kinds import Length, ListOf, Number, Record, Row
+from .._model.phase_names import part_names, told_apart
 from .._model.policy import Curve, require
 from .._model.schedule import Child, Schedule, part, part_length
+from ._moves import up_or_down
 
 _family = Family(
     "optax",
@@ -67,15 +84,16 @@ _family = Family(
     boundaries="The step at which each schedule but the first takes over",
 )
 _Shape: TypeAlias = Literal["linear", "cosine"]
-_Scales = Annotated[Mapping[Any, float] | Sequence[tuple[Any, float]], ListOf(Row(boundary=Length(0), scale=Number(0)))]
+_Scales = Annotated[Sequence[tuple[int, float]], ListOf(Row(boundary=Length(0), scale=Number(0)))]
 _COSINE = Record(
     {"init_value": kind_of(Rate), "peak_value": kind_of(Rate), "warmup_steps": Length(0), "decay_steps": Length(1)}
     | {"end_value": kind_of(Rate), "exponent": kind_of(Positive)},
     {"end_value": 0.0, "exponent": 1.0},
 )
+_UP_OR_DOWN = up_or_down("init_value", "end_value", "transition_steps")
 _WARM = {"init_value": 0.0, "peak_value": 1e-3, "warmup_steps": 1_000}
 
-reduce_on_plateau = _family.no_curve("reduce_on_plateau", "it lowers the rate when a metric stops improving")
+_family.no_curve("reduce_on_plateau", "it lowers the rate when a metric stops improving")
 
 
 def _moving(name: str, start: Operand, end: Operand, value: Operand, until: Operand, *, first: bool = True) -> Phase:
@@ -85,17 +103,18 @@ def _moving(name: str, start: Operand, end: Operand, value: Operand, until: Oper
 
 
 def _transition(name: str, start: float, end: float, power: float, steps: int, begin: int) -> Curve:
-    if not steps:
+    if assume(steps == 0):
         return Curve(labelled("constant", start))
     last = named("transition_end", begin + steps)
-    value = (
-        linear(start, end, STEP - begin, steps) if power == 1 else polynomial(start, end, remaining(begin, last), power)
-    )
+    if is_plain(power, 1):
+        value = linear(start, end, STEP - begin, steps)
+    else:
+        value = polynomial(start, end, remaining(begin, last), power)
     return Curve(phases(Phase("wait", start, begin), _moving(name, start, end, value, last), Phase("hold", end)), last)
 
 
 @_family.policy(value=1e-3)
-def constant_schedule(*, value: Rate) -> Curve:
+def constant_schedule(*, value: Peak[Rate]) -> Curve:
     """One value.
 
         value
@@ -105,7 +124,7 @@ def constant_schedule(*, value: Rate) -> Curve:
     return Curve(labelled("constant", value))
 
 
-@_family.policy(init_value=1e-3, end_value=0.0, transition_steps=10_000)
+@_family.policy(_UP_OR_DOWN, init_value=1e-3, end_value=0.0, transition_steps=10_000)
 def linear_schedule(
     *, init_value: Rate, end_value: Rate, transition_steps: Steps, transition_begin: Steps = 0
 ) -> Curve:
@@ -118,7 +137,7 @@ def linear_schedule(
     return _transition("linear decay", init_value, end_value, 1, transition_steps, transition_begin)
 
 
-@_family.policy(init_value=1e-3, end_value=0.0, power=2.0, transition_steps=10_000)
+@_family.policy(_UP_OR_DOWN, init_value=1e-3, end_value=0.0, power=2.0, transition_steps=10_000)
 def polynomial_schedule(
     *, init_value: Rate, end_value: Rate, power: Positive, transition_steps: Steps, transition_begin: Steps = 0
 ) -> Curve:
@@ -134,14 +153,16 @@ def polynomial_schedule(
 
 def _knots(start: Operand, scales: Iterable[tuple[Operand, Operand]]) -> list[tuple[Expr, Expr]]:
     """Step 0 and each boundary, with the value there. As in a dict, a boundary's last scale counts."""
+    rising = sorted(scales, key=lambda pair: int(pair[0]))
     knots = [(lift(0), lift(start))]
-    for number, (_, (step, scale)) in enumerate(sorted({int(pair[0]): pair for pair in scales}.items()), 1):
-        knots.append((lift(step), named(f"value_{number}", knots[-1][1] * scale)))
+    for (step, scale), (later, _) in pairwise([*rising, (FOREVER, 1)]):
+        if step == later:
+            assume(step == later)
+            continue
+        if later < FOREVER:
+            assume(step < later)
+        knots.append((lift(step), named(f"value_{len(knots)}", knots[-1][1] * scale)))
     return knots
-
-
-def _numbered(rows: Any) -> list[tuple[Expr, Expr]]:
-    return [(Const(a.value, f"boundary_{i}"), Const(b.value, f"scale_{i}")) for i, (a, b) in enumerate(rows or (), 1)]
 
 
 def _interpolated(shape: _Shape, knots: list[tuple[Expr, Expr]]) -> Curve:
@@ -153,14 +174,14 @@ def _interpolated(shape: _Shape, knots: list[tuple[Expr, Expr]]) -> Curve:
 
 
 @_family.policy(init_value=0.1, boundaries_and_scales={5_000: 0.1, 8_000: 0.1})
-def piecewise_constant_schedule(*, init_value: Rate, boundaries_and_scales: _Scales | None = None) -> Curve:
+def piecewise_constant_schedule(*, init_value: Peak[Rate], boundaries_and_scales: _Scales | None = None) -> Curve:
     """A drop at each boundary.
 
         init_value * (the product of the scales whose boundaries are <= t)
 
     The scales compound: each multiplies the value before it.
     """
-    steps, values = zip(*_knots(init_value, _numbered(boundaries_and_scales)), strict=True)
+    steps, values = zip(*_knots(init_value, boundaries_and_scales or ()), strict=True)
     return Curve(
         phases(*(Phase("level", value, end) for value, end in zip(values, [*steps[1:], FOREVER], strict=True)))
     )
@@ -168,7 +189,7 @@ def piecewise_constant_schedule(*, init_value: Rate, boundaries_and_scales: _Sca
 
 @_family.policy(interpolate_type="linear", init_value=1e-4, boundaries_and_scales={1_000: 10.0, 10_000: 0.01})
 def piecewise_interpolate_schedule(
-    *, interpolate_type: _Shape, init_value: Rate, boundaries_and_scales: _Scales | None = None
+    *, interpolate_type: _Shape, init_value: Peak[Rate], boundaries_and_scales: _Scales | None = None
 ) -> Curve:
     """Lines or half cosines between boundaries.
 
@@ -176,15 +197,15 @@ def piecewise_interpolate_schedule(
 
     The scales compound, so it cannot start at 0.
     """
-    return _interpolated(interpolate_type, _knots(init_value, _numbered(boundaries_and_scales)))
+    return _interpolated(interpolate_type, _knots(init_value, boundaries_and_scales or ()))
 
 
 @_family.policy(transition_steps=10_000, peak_value=0.01)
 def linear_onecycle_schedule(
     *,
-    transition_steps: Period,
-    peak_value: Rate,
-    pct_start: Share = 0.3,
+    transition_steps: Total[Period],
+    peak_value: Peak[Rate],
+    pct_start: Warmup[Share] = 0.3,
     pct_final: Share = 0.85,
     div_factor: Positive = 25.0,
     final_div_factor: Positive = 1e4,
@@ -204,9 +225,9 @@ def linear_onecycle_schedule(
 @_family.policy(transition_steps=10_000, peak_value=0.01)
 def cosine_onecycle_schedule(
     *,
-    transition_steps: Period,
-    peak_value: Rate,
-    pct_start: Share = 0.3,
+    transition_steps: Total[Period],
+    peak_value: Peak[Rate],
+    pct_start: Warmup[Share] = 0.3,
     div_factor: Positive = 25.0,
     final_div_factor: Positive = 1e4,
 ) -> Curve:
@@ -222,22 +243,24 @@ def cosine_onecycle_schedule(
 
 
 def _exponential(start: float, steps: int, rate: float, begin: Operand, staircase: bool, bound: float | None) -> Phase:
-    if not (steps and rate):
+    if assume(steps == 0) or assume(rate == 0):
         return Phase("constant", start)
     elapsed = maximum(STEP - begin, 0)
     value = start * rate ** named("periods", elapsed // steps if staircase else elapsed / steps)
-    return Phase("exponential decay", value if bound is None else (maximum if rate < 1 else minimum)(value, bound))
+    if bound is not None:
+        value = maximum(value, bound) if assume(rate < 1) else minimum(value, bound)
+    return Phase("exponential decay", value)
 
 
 @_family.policy(init_value=1e-3, transition_steps=2_500, decay_rate=0.5)
 def exponential_decay(
     *,
-    init_value: Rate,
+    init_value: Peak[Rate],
     transition_steps: Steps,
     decay_rate: Gamma,
     transition_begin: Steps = 0,
     staircase: bool = False,
-    end_value: Rate | None = None,
+    end_value: Floor[Rate | None] = None,
 ) -> Curve:
     """Exponential decay, smooth or in stairs.
 
@@ -252,13 +275,13 @@ def exponential_decay(
 def warmup_exponential_decay_schedule(
     *,
     init_value: Rate,
-    peak_value: Rate,
-    warmup_steps: Steps,
+    peak_value: Peak[Rate],
+    warmup_steps: Warmup[Steps],
     transition_steps: Steps,
     decay_rate: Gamma,
     transition_begin: Steps = 0,
     staircase: bool = False,
-    end_value: Rate | None = None,
+    end_value: Floor[Rate | None] = None,
 ) -> Curve:
     """Linear warm-up, then exponential decay.
 
@@ -272,19 +295,19 @@ def warmup_exponential_decay_schedule(
 
 
 @_family.policy(**_WARM)
-def warmup_constant_schedule(*, init_value: Rate, peak_value: Rate, warmup_steps: Steps) -> Curve:
+def warmup_constant_schedule(*, init_value: Rate, peak_value: Peak[Rate], warmup_steps: Warmup[Steps]) -> Curve:
     """Linear warm-up, then one value.
 
         from init_value to peak_value, then peak_value
 
     With a `warmup_steps` of 0 it stays at `init_value`, which is usually 0: nothing trains.
     """
-    held = Phase("constant", peak_value if warmup_steps else init_value)
+    held = Phase("constant", peak_value if assume(warmup_steps > 0) else init_value)
     return Curve(phases(warmup(init_value, peak_value, warmup_steps), held))
 
 
 def _cosine(peak: float, floor: Operand, start: int, end: int, exponent: float) -> Phase:
-    if exponent == 1:
+    if is_plain(exponent, 1):
         return decay("cosine decay", cosine(peak, floor, progress(start, end)))
     # The sine is the root of (1 + cos) / 2, without a cancellation for the power to magnify.
     return decay("cosine decay", polynomial(peak, floor, op("sin", PI / 2 * remaining(start, end)), 2 * exponent))
@@ -292,7 +315,7 @@ def _cosine(peak: float, floor: Operand, start: int, end: int, exponent: float) 
 
 @_family.policy(init_value=1e-3, decay_steps=10_000)
 def cosine_decay_schedule(
-    *, init_value: Rate, decay_steps: Period, alpha: Factor = 0.0, exponent: Positive = 1.0
+    *, init_value: Peak[Rate], decay_steps: Total[Period], alpha: Floor[Factor] = 0.0, exponent: Positive = 1.0
 ) -> Curve:
     """Cosine decay, with no warm-up.
 
@@ -308,7 +331,9 @@ def _warm_cosine(
     init_value: float, peak_value: float, warmup_steps: int, decay_steps: int, end_value: float, exponent: float
 ) -> Expr:
     require(decay_steps > warmup_steps, decay_steps, f"it includes the warm-up, so it must be above {warmup_steps:,}")
-    down = _cosine(peak_value, end_value if peak_value else 0, warmup_steps, decay_steps, exponent)
+    if not is_plain(end_value, 0) and assume(peak_value == 0):
+        end_value = 0  # optax takes it as a share of the peak
+    down = _cosine(peak_value, end_value, warmup_steps, decay_steps, exponent)
     return phases(warmup(init_value, peak_value, warmup_steps), down)
 
 
@@ -316,10 +341,10 @@ def _warm_cosine(
 def warmup_cosine_decay_schedule(
     *,
     init_value: Rate,
-    peak_value: Rate,
-    warmup_steps: Steps,
-    decay_steps: Period,
-    end_value: Rate = 0.0,
+    peak_value: Peak[Rate],
+    warmup_steps: Warmup[Steps],
+    decay_steps: Total[Period],
+    end_value: Floor[Rate] = 0.0,
     exponent: Positive = 1.0,
 ) -> Curve:
     """Linear warm-up, then cosine decay.
@@ -339,13 +364,11 @@ def sgdr_schedule(*, cosine_kwargs: Annotated[Sequence[Mapping[str, Any]], ListO
 
     Every cycle is spelled out, and the last holds its `end_value`.
     """
-    parts, start = [], lift(0)
-    for number, bound in enumerate(cosine_kwargs, 1):
-        cycle: dict[str, Any] = {
-            name: Const(each.value, f"cycle_{number}_{name}", each.sort) for name, each in bound.items()
-        }
-        end = named(f"cycle_{number}_until", start + cycle["decay_steps"])
-        parts.append(Phase(f"cycle {number}", starting_at(start, named(f"cycle_{number}", _warm_cosine(**cycle))), end))
+    parts = []
+    start = lift(0)
+    for name, cycle in zip(told_apart("cycle" for _ in cosine_kwargs), cosine_kwargs, strict=True):
+        end = named(f"{name} end step", start + cycle["decay_steps"])
+        parts.append(Phase(name, starting_at(start, Part(name, _warm_cosine(**cycle), None)), end))
         start = end
     return Curve(phases(*parts), start)
 
@@ -368,12 +391,10 @@ def join_schedules(
     """
     require(len(boundaries) == len(schedules) - 1, boundaries, "it needs one fewer than there are schedules")
     require(list(boundaries) == sorted(boundaries), boundaries, "they must be in rising order")
-    starts = [lift(0), *(Const(int(step), f"boundary_{number}") for number, step in enumerate(boundaries, 1))]
-    parts = [
-        Phase(f"part {number}", starting_at(start, part(f"part_{number}", schedule)), end)
-        for number, (schedule, start, end) in enumerate(
-            zip(schedules, starts, [*starts[1:], lift(FOREVER)], strict=True), 1
-        )
-    ]
-    endless = schedules[-1].length is None
-    return Curve(phases(*parts), None if endless else starts[-1] + part_length(f"part_{len(parts)}", schedules[-1]))
+    starts = [lift(0), *table(boundaries)]
+    ends = [*starts[1:], lift(FOREVER)]
+    rows = zip(part_names(schedules), schedules, starts, ends, strict=True)
+    value = phases(*(Phase(name, starting_at(start, part(name, each)), end) for name, each, start, end in rows))
+    if schedules[-1].length is None:
+        return Curve(value)
+    return Curve(value, starts[-1] + part_length("The last", schedules[-1]))

@@ -1,9 +1,18 @@
 """Curves of well-known models, each with a convention that no framework's scheduler shares."""
 
 from .._formula.expr import STEP, Phase, at, lift, named, op, phases
+from .._formula.notes import quirk
 from .._formula.shapes import cosine, decay, linear, maximum, progress, rising, warmup
+from .._model.annotations import (
+    Floor,
+    Peak,
+    Period,
+    Rate,
+    Steps,
+    Total,
+    Warmup,
+)
 from .._model.family import Family
-from .._model.kinds import Period, Rate, Steps
 from .._model.policy import Curve, require, require_fit
 from ._ticks import Epoch, Epochs
 
@@ -22,7 +31,7 @@ _family = Family(
 
 
 @_family.policy(peak=7e-4, warmup_steps=1_000)
-def noam(*, peak: Rate, warmup_steps: Period) -> Curve:
+def noam(*, peak: Peak[Rate], warmup_steps: Warmup[Period]) -> Curve:
     """Linear warm-up, then inverse square root, on a clock that starts at 1.
 
         with n = t + 1: peak * min(n / warmup_steps, sqrt(warmup_steps / n))
@@ -35,7 +44,7 @@ def noam(*, peak: Rate, warmup_steps: Period) -> Curve:
 
 
 @_family.policy(peak=1e-4, total_steps=10_000, warmup_steps=40)
-def bert(*, peak: Rate, total_steps: Period, warmup_steps: Steps = 0) -> Curve:
+def bert(*, peak: Peak[Rate], total_steps: Total[Period], warmup_steps: Warmup[Steps] = 0) -> Curve:
     """Linear warm-up over a linear decay that is already running.
 
         peak * t / warmup_steps, then peak * (1 - t / total_steps)
@@ -44,12 +53,15 @@ def bert(*, peak: Rate, total_steps: Period, warmup_steps: Steps = 0) -> Curve:
     the run, so it never reaches `peak`.
     """
     require_fit(warmup_steps, total_steps)
+    quirk("As in BERT, the decay counts from step 0, so the rate drops where the warm-up ends.")
     falling = decay("linear decay", linear(peak, 0, progress(0, total_steps)))
     return Curve(phases(warmup(0, peak, warmup_steps), falling), total_steps)
 
 
 @_family.policy(peak=6e-4, total_steps=10_000, warmup_steps=1_000, final=6e-5)
-def nanogpt(*, peak: Rate, total_steps: Period, warmup_steps: Steps = 0, final: Rate = 0.0) -> Curve:
+def nanogpt(
+    *, peak: Peak[Rate], total_steps: Total[Period], warmup_steps: Warmup[Steps] = 0, final: Floor[Rate] = 0.0
+) -> Curve:
     """Linear warm-up that does not start at 0, then cosine decay.
 
         peak * (t + 1) / (warmup_steps + 1), then final + (peak - final) * (1 + cos(pi * x)) / 2
@@ -66,12 +78,12 @@ def nanogpt(*, peak: Rate, total_steps: Period, warmup_steps: Steps = 0, final: 
 @_family.policy(peak=1e-3, epochs=100, warmup_epochs=4, iters_per_epoch=100)
 def deit(
     *,
-    peak: Rate,
-    epochs: Epochs,
-    warmup_epochs: Epoch,
+    peak: Peak[Rate],
+    epochs: Total[Epochs],
+    warmup_epochs: Warmup[Epoch],
     iters_per_epoch: Period,
     start: Rate = 1e-6,
-    final: Rate = 1e-5,
+    final: Floor[Rate] = 1e-5,
 ) -> Curve:
     """Warm-up and cosine that move once an epoch, one epoch late.
 
@@ -81,5 +93,6 @@ def deit(
     epochs run at `start`. The cosine counts from epoch 0, and takes over below `peak`.
     """
     require_fit(warmup_epochs, epochs)
+    quirk("As in DeiT, each epoch runs at the rate of the one before, and the cosine counts from epoch 0.")
     curve = phases(warmup(start, peak, warmup_epochs), decay("cosine decay", cosine(peak, final, progress(0, epochs))))
     return Curve(at(curve, named("late_epoch", maximum(STEP // iters_per_epoch - 1, 0))), epochs * iters_per_epoch)

@@ -1,13 +1,14 @@
 """The schedules of published training runs, as plans. Their notes hold source, quirks and assumptions."""
 
+import functools
 from collections.abc import Callable
 
 from .._errors import unknown
-from .._model.compose import sequence
+from .._model.follow import follow
 from .._model.plan import Plan
 from .._model.run import Run
-from . import dinov3, gpt_neox, olmo, published, ultralytics
-from .everyday import constant, multi_step, ramp, warmup_cosine, wsd
+from .._model.sequence import sequence
+from .catalogue import constant, dinov3, gpt_neox, multi_step, olmo, published, ramp, ultralytics, warmup_cosine, wsd
 
 GALLERY: dict[str, str] = {}  # the title of each recipe
 _BUILDERS: dict[str, Callable[[], Plan]] = {}
@@ -18,21 +19,42 @@ _IMAGENET = 1_281_167
 
 
 def recipes() -> list[str]:
-    """The name of every recipe."""
+    """The name of every recipe.
+
+    Example:
+        >>> "llama2" in lrx.recipes()
+        True
+    """
     return list(GALLERY)
 
 
 def recipe(name: str) -> Plan:
-    """A published run. `plan.notes` says where it is from, and `plan.rescale(run)` fits it to yours."""
+    """A published run. `plan.notes` says where it is from, and `plan.rescale(run)` fits it to yours.
+
+    Args:
+        name: One of `lrx.recipes()`.
+
+    Example:
+        >>> lrx.recipe("llama2").schedule(2_000)
+        0.0003
+    """
     if not isinstance(name, str) or name not in _BUILDERS:
         raise unknown("recipe", name, _BUILDERS)
     return _BUILDERS[name]()
 
 
+def recipe_of(plan: Plan) -> str | None:
+    """The recipe that a plan began as. Its notes tell, whatever has been edited since."""
+    if not plan.notes:
+        return None
+    return next((name for name in _BUILDERS if recipe(name).notes == plan.notes), None)
+
+
 def _recipe(title: str) -> Callable[[Callable[[], Plan]], None]:
     def register(build: Callable[[], Plan]) -> None:
         name = build.__name__.lstrip("_")
-        GALLERY[name], _BUILDERS[name] = title, build
+        GALLERY[name] = title
+        _BUILDERS[name] = functools.cache(build)
 
     return register
 
@@ -295,7 +317,7 @@ def _convnext() -> Plan:
 def _dinov2() -> Plan:
     cosine = dinov3.cosine_scheduler
     lr = cosine(base_value=2e-4 * 3**0.5, final_value=1e-6, total_iters="100%", warmup_iters=100_000)
-    frozen = sequence(constant(peak=0, total_steps=1_250), constant(peak=1))
+    frozen = follow(first=constant(peak=0, total_steps=1_250))
     return Plan(
         Run(625_000, batch_size=32, devices=96),
         lr=lr,
@@ -304,13 +326,13 @@ def _dinov2() -> Plan:
         teacher_temperature=cosine(
             base_value=0.07, final_value=0.07, total_iters=37_500, warmup_iters=37_500, start_warmup_value=0.04
         ),
-        groups={"last_layer": lr * frozen, "patch_embed": 0.2},
+        groups={"last_layer": frozen, "patch_embed": 0.2},
         notes=[
             "Source: dinov2/configs/ and train/train.py in facebookresearch/dinov2 at b8931f7; "
             "arXiv:2304.07193, table 16.",
             _CODE,
             "Quirk: the peak is 2e-4 × sqrt(batch / 1,024), which the paper rounds to 3.5e-4.",
-            "Quirk: the last layer's rate is masked for 1,250 steps, not delayed. It is a copy of lr: edit both.",
+            "Quirk: the last layer's rate is masked for 1,250 steps, not delayed.",
             "Quirk: what the configs call an epoch is 1,250 steps, whatever the data.",
             "Quirk: biases, norms and layer scales have no weight decay. Give their groups weight_decay=0.",
             "Other sizes: ViT-g/14 is the same. The short ViT-L/16 run has 125,000 steps, warms up to 5.6569e-3 "
@@ -325,12 +347,11 @@ def _yolov5() -> Plan:
     return Plan(
         Run(dataset_size=118_287, epochs=300, batch_size=64),
         lr=lr,
-        groups={"bias": lr.replace(bias_group=True)},
+        groups={"bias": follow(warmup_from=0.1)},
         notes=[
             "Source: train.py and data/hyps/ in ultralytics/yolov5 at 5081342f0.",
             _CODE,
-            "Quirk: in the warm-up, biases fall from 0.1 and the momentum rises from 0.8 to 0.937. "
-            "The bias group is a copy of lr: edit both.",
+            "Quirk: in the warm-up, biases fall from 0.1 and the momentum rises from 0.8 to 0.937.",
             "Quirk: after the warm-up each epoch takes the rate of the one before, so the last is 1.66e-4, not 1e-4.",
             "Left out: the original warms up for at least 100 batches, and accumulates batches that are below 64.",
             "Other sizes: m, l and x have lrf=0.1.",

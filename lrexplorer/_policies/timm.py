@@ -1,11 +1,11 @@
 """`timm.scheduler`, without its noise. A tick is an epoch, or an update if `t_in_epochs` is off."""
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Annotated, Literal
 
 from .._formula.evaluate import evaluate
-from .._formula.expr import STEP, Const, Expr, Operand, Phase, lift, named, op, phases
+from .._formula.expr import STEP, At, Const, Expr, Operand, Part, Phase, assume, is_plain, lift, named, op, phases, pin
+from .._formula.notes import quirk
 from .._formula.shapes import (
     Cycle,
     cosine,
@@ -19,10 +19,23 @@ from .._formula.shapes import (
     milestones_passed,
     polynomial,
     progress,
+    table,
     warmup,
 )
+from .._model.annotations import (
+    Count,
+    Floor,
+    Gamma,
+    Peak,
+    Period,
+    Positive,
+    Rate,
+    Share,
+    Total,
+    Warmup,
+)
 from .._model.family import Family
-from .._model.kinds import MAX_COUNT, Count, Gamma, Number, Period, Positive, Rate, Share
+from .._model.kinds import MAX_COUNT, Number
 from .._model.policy import Curve, require
 from ._ticks import STEPS_PER_TICK, Tick, Ticks, ticking
 
@@ -55,14 +68,24 @@ _family = Family(
 _Bound = Annotated[float, Number()]
 _EPOCHS = {"base_lr": 1e-3, "warmup_t": 5, "warmup_lr_init": 1e-5, "steps_per_tick": 100}
 
-PlateauLRScheduler = _family.no_curve("PlateauLRScheduler", "it lowers the rate when a metric stops improving")
+_family.no_curve("PlateauLRScheduler", "it lowers the rate when a metric stops improving")
 
 
-def _warmed(start: float, base_lr: float, ticks: int, *rest: Phase, top: Operand | None = None) -> Expr:
+def _warmed(warming: Phase, base_lr: float, decaying: Sequence[Phase], *, starts_at_base: Expr | bool = True) -> Expr:
     """timm sets no rate before its first step, so without a warm-up tick 0 has the optimizer's own."""
-    if ticks or math.isclose(evaluate(phases(*rest), 0), base_lr, rel_tol=1e-12):
-        return phases(warmup(start, base_lr if top is None else top, ticks), *rest)
-    return phases(Phase("first tick", base_lr, 1), *rest)
+    if starts_at_base is True or assume(warming.until > 0) or assume(starts_at_base):
+        return phases(warming, *decaying)
+    quirk("timm sets no rate before its first step, so that one has the optimizer's own.")
+    return phases(Phase("first tick", base_lr, 1), *decaying)
+
+
+def _delay(warmup_t: int, warmup_prefix: bool) -> int:
+    """The tick at which the decay's clock starts."""
+    if warmup_prefix:
+        return warmup_t
+    if warmup_t:
+        quirk("As in timm without warmup_prefix, the decay's clock runs during the warm-up.")
+    return 0
 
 
 def _cycling(
@@ -70,31 +93,34 @@ def _cycling(
 ) -> tuple[list[Phase], Expr | None]:
     """The phases of `limit` cycles that start at tick `delay`, and where they end."""
     clock = named("elapsed", STEP - delay)
-    cycle = cycles(first, growth, clock) if limit > 1 else Cycle(lift(0), clock, lift(first))
-    ticks = limit * first if growth == 1 or limit == 1 else first_step_from(cycle_start(limit, first, growth))
+    cycle = Cycle(lift(0), clock, lift(first))
+    ticks = lift(limit) * first
+    if not is_plain(limit, 1):
+        cycle = cycles(first, growth, clock)
+        if growth != 1:
+            ticks = first_step_from(cycle_start(limit, first, growth))
     end = named("cycles_end", delay + ticks)
     if not end <= MAX_COUNT:
+        pin(limit, growth)
         return [Phase(name, shape(cycle))], None
     parts = [Phase(name, shape(cycle), end, "decay"), Phase("floor", lr_min)]
     if growth < 1:
         fails = "timm takes the logarithm of a negative number. End the run sooner, or raise cycle_mul"
-        parts[1:] = [
-            Phase("floor", lr_min, delay + first_step_from(first / (1 - growth))),
-            Phase("floor", lr_min, fails=fails),
-        ]
+        run_out = named("cycles_run_out", delay + first_step_from(first / (1 - growth)))
+        parts[1:] = [Phase("floor", lr_min, run_out), Phase("floor", lr_min, fails=fails)]
     return parts, end
 
 
 @_family.policy(**_EPOCHS, t_initial=95, lr_min=1e-5, warmup_prefix=True)
 def CosineLRScheduler(
     *,
-    base_lr: Rate,
-    t_initial: Ticks,
-    lr_min: Rate = 0.0,
+    base_lr: Peak[Rate],
+    t_initial: Total[Ticks],
+    lr_min: Floor[Rate] = 0.0,
     cycle_mul: Positive = 1.0,
     cycle_decay: Gamma = 1.0,
     cycle_limit: Count = 1,
-    warmup_t: Tick = 0,
+    warmup_t: Warmup[Tick] = 0,
     warmup_lr_init: Rate = 0.0,
     warmup_prefix: bool = False,
     k_decay: Positive = 1.0,
@@ -112,17 +138,19 @@ def CosineLRScheduler(
         x = named("progress", cycle.position / cycle.length)
         return cosine(base_lr * cycle_decay**cycle.number, lr_min, x**k_decay)
 
-    parts, end = _cycling("cosine decay", shape, lr_min, t_initial, cycle_mul, cycle_limit, warmup_t * warmup_prefix)
-    return ticking(steps_per_tick, _warmed(warmup_lr_init, base_lr, warmup_t, *parts), end)
+    parts, end = _cycling(
+        "cosine decay", shape, lr_min, t_initial, cycle_mul, cycle_limit, _delay(warmup_t, warmup_prefix)
+    )
+    return ticking(steps_per_tick, _warmed(warmup(warmup_lr_init, base_lr, warmup_t), base_lr, parts), end)
 
 
 @_family.policy(**_EPOCHS, decay_t=30, decay_rate=0.1)
 def StepLRScheduler(
     *,
-    base_lr: Rate,
+    base_lr: Peak[Rate],
     decay_t: Ticks,
     decay_rate: Gamma = 1.0,
-    warmup_t: Tick = 0,
+    warmup_t: Warmup[Tick] = 0,
     warmup_lr_init: Rate = 0.0,
     warmup_prefix: bool = True,
     steps_per_tick: Period = 1,
@@ -133,17 +161,17 @@ def StepLRScheduler(
 
     Unlike timm's cosine, its clock starts after the warm-up by default.
     """
-    drops = Phase("step decay", base_lr * decay_rate ** ((STEP - warmup_t * warmup_prefix) // decay_t))
-    return ticking(steps_per_tick, _warmed(warmup_lr_init, base_lr, warmup_t, drops))
+    drops = Phase("step decay", base_lr * decay_rate ** ((STEP - _delay(warmup_t, warmup_prefix)) // decay_t))
+    return ticking(steps_per_tick, _warmed(warmup(warmup_lr_init, base_lr, warmup_t), base_lr, [drops]))
 
 
 @_family.policy(**_EPOCHS, decay_t=[50, 80], decay_rate=0.1)
 def MultiStepLRScheduler(
     *,
-    base_lr: Rate,
+    base_lr: Peak[Rate],
     decay_t: Sequence[Tick],
     decay_rate: Gamma = 1.0,
-    warmup_t: Tick = 0,
+    warmup_t: Warmup[Tick] = 0,
     warmup_lr_init: Rate = 0.0,
     warmup_prefix: bool = True,
     steps_per_tick: Period = 1,
@@ -155,21 +183,25 @@ def MultiStepLRScheduler(
     Each drop comes one tick before its milestone, which by default counts from the warm-up's end.
     """
     require(list(decay_t) == sorted(decay_t), decay_t, "timm needs them in rising order")
-    drops = base_lr * decay_rate ** milestones_passed(decay_t, STEP - warmup_t * warmup_prefix + 1)
-    return ticking(steps_per_tick, _warmed(warmup_lr_init, base_lr, warmup_t, Phase("step decay", drops)))
+    quirk("As in timm, each drop comes one tick before its milestone.")
+    drops = base_lr * decay_rate ** milestones_passed(decay_t, STEP - _delay(warmup_t, warmup_prefix) + 1)
+    warming = warmup(warmup_lr_init, base_lr, warmup_t)
+    no_early_drop = table(decay_t)[0] > 1 if decay_t else True
+    value = _warmed(warming, base_lr, [Phase("step decay", drops)], starts_at_base=no_early_drop)
+    return ticking(steps_per_tick, value)
 
 
 @_family.policy(**_EPOCHS, t_initial=95, warmup_prefix=True)
 def PolyLRScheduler(
     *,
-    base_lr: Rate,
-    t_initial: Ticks,
+    base_lr: Peak[Rate],
+    t_initial: Total[Ticks],
     power: Positive = 0.5,
-    lr_min: Rate = 0.0,
+    lr_min: Floor[Rate] = 0.0,
     cycle_mul: Positive = 1.0,
     cycle_decay: Gamma = 1.0,
     cycle_limit: Count = 1,
-    warmup_t: Tick = 0,
+    warmup_t: Warmup[Tick] = 0,
     warmup_lr_init: Rate = 0.0,
     warmup_prefix: bool = False,
     k_decay: Positive = 1.0,
@@ -184,26 +216,27 @@ def PolyLRScheduler(
 
     def shape(cycle: Cycle) -> Expr:
         left = maximum(cycle.length - cycle.position, 0) / cycle.length
-        left = left if k_decay == 1 else maximum(1 - (cycle.position / cycle.length) ** k_decay, 0)
+        if not is_plain(k_decay, 1):
+            left = maximum(1 - (cycle.position / cycle.length) ** k_decay, 0)
         return polynomial(base_lr * cycle_decay**cycle.number, lr_min, named("remaining", left), power)
 
-    delay = warmup_t * warmup_prefix
+    delay = _delay(warmup_t, warmup_prefix)
     parts, end = _cycling("polynomial decay", shape, lr_min, t_initial, cycle_mul, cycle_limit, delay)
-    return ticking(steps_per_tick, _warmed(warmup_lr_init, base_lr, warmup_t, *parts), end)
+    return ticking(steps_per_tick, _warmed(warmup(warmup_lr_init, base_lr, warmup_t), base_lr, parts), end)
 
 
 @_family.policy(**_EPOCHS, t_initial=100)
 def TanhLRScheduler(
     *,
-    base_lr: Rate,
-    t_initial: Ticks,
+    base_lr: Peak[Rate],
+    t_initial: Total[Ticks],
     lb: _Bound = -7.0,
     ub: _Bound = 3.0,
-    lr_min: Rate = 0.0,
+    lr_min: Floor[Rate] = 0.0,
     cycle_mul: Positive = 1.0,
     cycle_decay: Gamma = 1.0,
     cycle_limit: Count = 1,
-    warmup_t: Tick = 0,
+    warmup_t: Warmup[Tick] = 0,
     warmup_lr_init: Rate = 0.0,
     warmup_prefix: bool = False,
     steps_per_tick: Period = 1,
@@ -221,25 +254,32 @@ def TanhLRScheduler(
         height = named("height", (1 - op("tanh", linear(lb, ub, cycle.position, cycle.length))) / 2)
         return linear(lr_min, base_lr * cycle_decay**cycle.number, height)
 
-    parts, end = _cycling("tanh decay", shape, lr_min, t_initial, cycle_mul, cycle_limit, warmup_t * warmup_prefix)
-    top = base_lr if warmup_prefix else Const(float(evaluate(phases(*parts), int(warmup_t))), "warmup_target")
-    return ticking(steps_per_tick, _warmed(warmup_lr_init, base_lr, warmup_t, *parts, top=top), end)
+    parts, end = _cycling(
+        "tanh decay", shape, lr_min, t_initial, cycle_mul, cycle_limit, _delay(warmup_t, warmup_prefix)
+    )
+    top: Operand = base_lr
+    if warmup_t and not warmup_prefix:
+        decaying = Part("tanh decay", phases(*parts), None)
+        top = Const(float(evaluate(decaying, int(warmup_t))), "warmup_target", origin=At(decaying, lift(warmup_t)))
+        parts = [Phase("", decaying)]
+    value = _warmed(warmup(warmup_lr_init, top, warmup_t), base_lr, parts, starts_at_base=False)
+    return ticking(steps_per_tick, value, end)
 
 
 @_family.policy(**_EPOCHS, t_initial=95, decay_t=20)
 def WSDLRScheduler(
     *,
-    base_lr: Rate,
-    t_initial: Ticks,
+    base_lr: Peak[Rate],
+    t_initial: Total[Ticks],
     decay_t: Ticks,
-    lr_min: Rate = 0.0,
+    lr_min: Floor[Rate] = 0.0,
     stable_fn: Literal["constant", "rsqrt", "power"] = "constant",
     stable_timescale: Ticks | None = None,
     stable_power: Positive = 0.5,
     decay_fn: Literal["linear", "1-sqrt", "cosine", "power", "exp"] = "1-sqrt",
     decay_power: Positive = 0.5,
     decay_ratio: Share = 0.1,
-    warmup_t: Tick = 0,
+    warmup_t: Warmup[Tick] = 0,
     warmup_lr_init: Rate = 0.0,
     steps_per_tick: Period = 1,
 ) -> Curve:
@@ -251,7 +291,7 @@ def WSDLRScheduler(
     """
     require(decay_t <= t_initial, decay_t, f"it must be at most t_initial ({t_initial:,})")
     require(0 < decay_ratio < 1, decay_ratio, "it must lie between 0 and 1")
-    stable: Operand = max(base_lr, lr_min)
+    stable: Operand = base_lr if is_plain(lr_min, 0) else named("plateau", maximum(base_lr, lr_min))
     if stable_fn != "constant":
         require(stable_timescale or warmup_t, warmup_t, f"a {stable_fn} plateau needs a warm-up or stable_timescale")
         slowing = 1 + (STEP - warmup_t) / (stable_timescale or warmup_t)
@@ -259,11 +299,12 @@ def WSDLRScheduler(
     end = named("decay_end", warmup_t + t_initial)
     start = named("decay_start", end - decay_t)
     x = progress(start, end)
-    if decay_fn == "power" or decay_fn == "exp":
-        down = linear(
-            stable, lr_min, x**decay_power if decay_fn == "power" else (1 - decay_ratio**x) / (1 - decay_ratio)
-        )
+    if decay_fn == "power":
+        down = linear(stable, lr_min, x**decay_power)
+    elif decay_fn == "exp":
+        down = linear(stable, lr_min, (1 - decay_ratio**x) / (1 - decay_ratio))
     else:
         down = eased(decay_fn, stable, lr_min, x)
-    parts = Phase("stable", stable, start), decay("cool-down", down)
-    return ticking(steps_per_tick, _warmed(warmup_lr_init, base_lr, warmup_t, *parts), end)
+    parts = [Phase("stable", stable, start), decay("cool-down", down)]
+    value = _warmed(warmup(warmup_lr_init, base_lr, warmup_t), base_lr, parts, starts_at_base=base_lr >= lr_min)
+    return ticking(steps_per_tick, value, end)

@@ -1,10 +1,12 @@
 """`torch.optim.lr_scheduler`. A tick is one call of `scheduler.step()`: an update, or often an epoch."""
 
 from collections.abc import Sequence
-from typing import Literal
+from itertools import pairwise
+from typing import Literal, NamedTuple
 
-from .._formula.expr import STEP, Expr, Operand, Phase, lift, named, op, phases
+from .._formula.expr import STEP, Expr, Operand, Phase, assume, lift, named, op, phases
 from .._formula.shapes import (
+    Shape,
     cosine,
     cycles,
     decay,
@@ -18,8 +20,20 @@ from .._formula.shapes import (
     remaining,
     swing,
 )
+from .._model.annotations import (
+    Count,
+    Floor,
+    Gamma,
+    Peak,
+    Period,
+    Positive,
+    Power,
+    Rate,
+    Share,
+    Total,
+    Warmup,
+)
 from .._model.family import Family
-from .._model.kinds import Count, Gamma, Period, Positive, Power, Rate, Share
 from .._model.policy import Curve, require
 from ._ticks import STEPS_PER_TICK, Tick, Ticks, ticking
 
@@ -57,11 +71,11 @@ _family = Family(
     three_phase="Come down as fast as it went up, then fade out",
 )
 
-ReduceLROnPlateau = _family.no_curve("ReduceLROnPlateau", "it lowers the rate when a metric stops improving")
+_family.no_curve("ReduceLROnPlateau", "it lowers the rate when a metric stops improving")
 
 
 @_family.policy(base_lr=0.1, step_size=30, steps_per_tick=100)
-def StepLR(*, base_lr: Rate, step_size: Ticks, gamma: Gamma = 0.1, steps_per_tick: Period = 1) -> Curve:
+def StepLR(*, base_lr: Peak[Rate], step_size: Ticks, gamma: Gamma = 0.1, steps_per_tick: Period = 1) -> Curve:
     """A drop every so many ticks.
 
         base_lr * gamma ** (tick // step_size)
@@ -72,7 +86,9 @@ def StepLR(*, base_lr: Rate, step_size: Ticks, gamma: Gamma = 0.1, steps_per_tic
 
 
 @_family.policy(base_lr=0.1, milestones=[50, 80], steps_per_tick=100)
-def MultiStepLR(*, base_lr: Rate, milestones: Sequence[Tick], gamma: Gamma = 0.1, steps_per_tick: Period = 1) -> Curve:
+def MultiStepLR(
+    *, base_lr: Peak[Rate], milestones: Sequence[Tick], gamma: Gamma = 0.1, steps_per_tick: Period = 1
+) -> Curve:
     """A drop at each milestone.
 
         base_lr * gamma ** (how many milestones are <= tick)
@@ -83,14 +99,16 @@ def MultiStepLR(*, base_lr: Rate, milestones: Sequence[Tick], gamma: Gamma = 0.1
 
 
 @_family.policy(base_lr=0.1, total_iters=1_000)
-def ConstantLR(*, base_lr: Rate, factor: Share = 1 / 3, total_iters: Tick = 5, steps_per_tick: Period = 1) -> Curve:
+def ConstantLR(
+    *, base_lr: Peak[Rate], factor: Share = 1 / 3, total_iters: Tick = 5, steps_per_tick: Period = 1
+) -> Curve:
     """A lower rate at first.
 
         base_lr * factor until total_iters, then base_lr
 
     With a `total_iters` of 0 the factor stays for ever. torch cannot leave a factor of 0.
     """
-    if not total_iters:
+    if assume(total_iters == 0):
         return ticking(steps_per_tick, labelled("constant", base_lr * factor))
     fails = "" if factor else "torch divides by the factor of 0. Make it positive"
     value = phases(Phase("reduced", base_lr * factor, total_iters), Phase("constant", base_lr, fails=fails))
@@ -100,10 +118,10 @@ def ConstantLR(*, base_lr: Rate, factor: Share = 1 / 3, total_iters: Tick = 5, s
 @_family.policy(base_lr=0.1, start_factor=1.0, end_factor=0.01, total_iters=10_000)
 def LinearLR(
     *,
-    base_lr: Rate,
+    base_lr: Peak[Rate],
     start_factor: Share = 1 / 3,
     end_factor: Share = 1.0,
-    total_iters: Tick = 5,
+    total_iters: Total[Tick] = 5,
     steps_per_tick: Period = 1,
 ) -> Curve:
     """A straight line from one share of the rate to another.
@@ -114,16 +132,18 @@ def LinearLR(
     stays for ever.
     """
     require(start_factor > 0, start_factor, "torch's LinearLR cannot start at 0")
-    if not total_iters:
+    if assume(total_iters == 0):
         return ticking(steps_per_tick, labelled("constant", base_lr * start_factor))
     line = base_lr * linear(start_factor, end_factor, STEP, total_iters)
-    up = start_factor < end_factor
-    moving = Phase("warm-up" if up else "linear decay", line, total_iters, "warmup" if up else "decay")
+    if start_factor < end_factor:
+        moving = Phase("warm-up", line, total_iters, "warmup")
+    else:
+        moving = Phase("linear decay", line, total_iters, "decay")
     return ticking(steps_per_tick, phases(moving, Phase("constant", base_lr * end_factor)), total_iters)
 
 
 @_family.policy(base_lr=0.1, gamma=0.95, steps_per_tick=100)
-def ExponentialLR(*, base_lr: Rate, gamma: Gamma, steps_per_tick: Period = 1) -> Curve:
+def ExponentialLR(*, base_lr: Peak[Rate], gamma: Gamma, steps_per_tick: Period = 1) -> Curve:
     """The same small drop at every tick.
 
         base_lr * gamma ** tick
@@ -134,21 +154,25 @@ def ExponentialLR(*, base_lr: Rate, gamma: Gamma, steps_per_tick: Period = 1) ->
 
 
 @_family.policy(base_lr=0.01, total_iters=10_000, power=0.9)
-def PolynomialLR(*, base_lr: Rate, total_iters: Tick = 5, power: Power = 1.0, steps_per_tick: Period = 1) -> Curve:
+def PolynomialLR(
+    *, base_lr: Peak[Rate], total_iters: Total[Tick] = 5, power: Power = 1.0, steps_per_tick: Period = 1
+) -> Curve:
     """Polynomial decay to 0.
 
         base_lr * (1 - min(tick / total_iters, 1)) ** power
 
     With a `total_iters` of 0 the rate never moves.
     """
-    if not total_iters:
+    if assume(total_iters == 0):
         return ticking(steps_per_tick, labelled("constant", base_lr))
     down = decay("polynomial decay", base_lr * remaining(0, total_iters) ** power)
     return ticking(steps_per_tick, phases(down), total_iters)
 
 
 @_family.policy(base_lr=0.1, T_max=10_000)
-def CosineAnnealingLR(*, base_lr: Rate, T_max: Ticks, eta_min: Rate = 0.0, steps_per_tick: Period = 1) -> Curve:
+def CosineAnnealingLR(
+    *, base_lr: Peak[Rate], T_max: Total[Ticks], eta_min: Floor[Rate] = 0.0, steps_per_tick: Period = 1
+) -> Curve:
     """Cosine decay, with no warm-up.
 
         eta_min + (base_lr - eta_min) * (1 + cos(pi * tick / T_max)) / 2
@@ -160,7 +184,7 @@ def CosineAnnealingLR(*, base_lr: Rate, T_max: Ticks, eta_min: Rate = 0.0, steps
 
 @_family.policy(base_lr=0.1, T_0=1_430, T_mult=2)
 def CosineAnnealingWarmRestarts(
-    *, base_lr: Rate, T_0: Ticks, T_mult: Count = 1, eta_min: Rate = 0.0, steps_per_tick: Period = 1
+    *, base_lr: Peak[Rate], T_0: Ticks, T_mult: Count = 1, eta_min: Floor[Rate] = 0.0, steps_per_tick: Period = 1
 ) -> Curve:
     """Cosine decay with warm restarts (SGDR).
 
@@ -176,8 +200,8 @@ def CosineAnnealingWarmRestarts(
 @_family.policy(base_lr=0.001, max_lr=0.01, step_size_up=1_250, mode="triangular2")
 def CyclicLR(
     *,
-    base_lr: Rate,
-    max_lr: Rate,
+    base_lr: Floor[Rate],
+    max_lr: Peak[Rate],
     step_size_up: Ticks = 2_000,
     step_size_down: Tick | None = None,
     mode: Literal["triangular", "triangular2", "exp_range"] = "triangular",
@@ -197,8 +221,13 @@ def CyclicLR(
     cycle = cycles(named("cycle_length", step_size_up + down))
     position = named("position", cycle.position)
     height = minimum(position, step_size_up) / step_size_up
-    height = height - maximum(position - step_size_up, 0) / down if down else height
-    height = named("height", height * {"triangular2": 0.5**cycle.number, "exp_range": gamma**STEP}.get(mode, 1))
+    if assume(down > 0):
+        height = height - maximum(position - step_size_up, 0) / down
+    if mode == "triangular2":
+        height = height * 0.5**cycle.number
+    elif mode == "exp_range":
+        height = height * gamma**STEP
+    height = named("height", height)
     value = labelled("cycles", linear(base_lr, max_lr, height))
     if mode == "triangular2":
         value = failing(value, 1_024 * cycle.length, "torch overflows in halving the height. Make the cycles longer")
@@ -206,14 +235,36 @@ def CyclicLR(
     return ticking(steps_per_tick, value, momentum=momentum)
 
 
+class _Turn(NamedTuple):
+    """Where a phase of OneCycleLR ends. Its tick need not be whole."""
+
+    phase: str
+    tick: Expr
+    rate: Operand
+    momentum: Operand
+
+
+def _through(shape: Shape, turns: list[_Turn], levels: list[Operand], total: Expr) -> Expr:
+    parts: list[Phase] = []
+    for (start, end), (low, high) in zip(pairwise(turns), pairwise(levels), strict=True):
+        x = lift(1)
+        if assume(end.tick != start.tick):
+            x = named("progress", (STEP - start.tick) / (end.tick - start.tick))
+        until = total + 1  # torch follows the last phase for one tick past its end
+        if end is not turns[-1]:
+            until = named(f"{end.phase} end step", minimum(op("floor", end.tick), total) + 1)
+        parts.append(Phase(end.phase, eased(shape, low, high, x), until, "decay" if parts else "warmup"))
+    return phases(*parts, Phase("floor", levels[-1]))
+
+
 @_family.policy(max_lr=0.01, total_steps=10_000)
 def OneCycleLR(
     *,
-    max_lr: Rate,
-    total_steps: Ticks | None = None,
+    max_lr: Peak[Rate],
+    total_steps: Total[Ticks | None] = None,
     epochs: Count | None = None,
     steps_per_epoch: Ticks | None = None,
-    pct_start: Share = 0.3,
+    pct_start: Warmup[Share] = 0.3,
     anneal_strategy: Literal["cos", "linear"] = "cos",
     cycle_momentum: bool = True,
     base_momentum: Share = 0.85,
@@ -231,26 +282,20 @@ def OneCycleLR(
     if it is stepped more than `total_steps` times; this holds the last rate.
     """
     require(total_steps or (epochs and steps_per_epoch), max_lr, "it needs total_steps, or epochs and steps_per_epoch")
-    total = named("total_steps", total_steps or (epochs or 0) * (steps_per_epoch or 0))
+    total = named("total_steps", total_steps or lift(epochs or 0) * (steps_per_epoch or 0))
     peak = named("peak_step", pct_start * total - 1)
     require(peak != 0, pct_start, "torch divides by zero if the way up is exactly one tick")
-    turns = [lift(0), peak, *[named("return_step", 2 * peak)] * three_phase, named("last_step", total - 1)]
-    stop = total + 1  # torch follows the last phase for one tick past its end
-
-    def through(*levels: Operand) -> Expr:
-        parts = []
-        for index, name in enumerate(["warm-up", *["way back"] * three_phase, "annealing"]):
-            start, end = turns[index : index + 2]
-            x = named("progress", (STEP - start) / (end - start)) if end != start else lift(1)
-            value = eased("cosine" if anneal_strategy == "cos" else "linear", levels[index], levels[index + 1], x)
-            until = stop if name == "annealing" or end >= total else op("floor", end) + 1
-            parts.append(Phase(name, value, until, "decay" if index else "warmup"))
-        return phases(*parts, Phase("floor", levels[-1]))
-
     first = named("initial_lr", max_lr / div_factor)
-    value = through(first, max_lr, *[first] * three_phase, named("min_lr", first / final_div_factor))
+    last = named("min_lr", first / final_div_factor)
+    turns = [_Turn("", lift(0), first, max_momentum), _Turn("warm-up", peak, max_lr, base_momentum)]
+    if three_phase:
+        turns.append(_Turn("way back", named("return_step", 2 * peak), first, max_momentum))
+    turns.append(_Turn("annealing", named("last_step", total - 1), last, max_momentum))
+    shape: Shape = "cosine" if anneal_strategy == "cos" else "linear"
+
+    value = _through(shape, turns, [turn.rate for turn in turns], total)
     value = failing(value, total, "OneCycleLR raises a ValueError. Make total_steps as long as the run")
-    if turns[-2] == turns[-1]:
+    if turns[-2].tick == turns[-1].tick:
         value = failing(value, total - 1, "scheduler.step() divides by the empty last phase. Lower pct_start")
-    momentum = through(max_momentum, base_momentum, *[max_momentum] * (1 + three_phase)) if cycle_momentum else None
+    momentum = _through(shape, turns, [turn.momentum for turn in turns], total) if cycle_momentum else None
     return ticking(steps_per_tick, value, total, momentum)

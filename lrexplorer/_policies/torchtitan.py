@@ -2,10 +2,20 @@
 
 from typing import Literal
 
-from .._formula.expr import STEP, Phase, lift, named, op, phases
+from .._formula.expr import STEP, Phase, assume, lift, named, op, phases
 from .._formula.shapes import decay, linear, rising, swing
+from .._model.annotations import (
+    Factor,
+    Floor,
+    LastSteps,
+    Peak,
+    Period,
+    Rate,
+    Steps,
+    Total,
+    Warmup,
+)
 from .._model.family import Family
-from .._model.kinds import Factor, LastSteps, Period, Rate, Steps
 from .._model.policy import Curve, require, require_fit
 
 _family = Family(
@@ -23,12 +33,12 @@ _family = Family(
 @_family.policy(lr=8e-4, total_steps=10_000, warmup_steps=500, decay_steps=8_000)
 def warmup_stable_decay(
     *,
-    lr: Rate = 8e-4,
-    total_steps: Period,
-    warmup_steps: Steps = 200,
+    lr: Peak[Rate] = 8e-4,
+    total_steps: Total[Period],
+    warmup_steps: Warmup[Steps] = 200,
     decay_steps: LastSteps | None = None,
     decay_type: Literal["linear", "sqrt", "cosine"] = "linear",
-    min_lr_factor: Factor = 0.0,
+    min_lr_factor: Floor[Factor] = 0.0,
 ) -> Curve:
     """Warm-up, stable, decay, with a first update above 0.
 
@@ -43,7 +53,7 @@ def warmup_stable_decay(
     require(steps <= room, steps, f"only {room:,} steps are left after the warm-up")
     start = warmup_steps if decay_steps is None else named("decay_start", total_steps - steps)
     warming = rising(lr * (STEP + 1) / warmup_steps, warmup_steps)
-    if not steps:
+    if assume(steps == 0):
         failing = Phase("past the end", lr, role="after", fails="torchtitan raises an AssertionError")
         return Curve(phases(warming, Phase("stable", lr, total_steps + 1), failing), total_steps)
     final, x = named("final_lr", lr * min_lr_factor), named("progress", (STEP - start) / steps)

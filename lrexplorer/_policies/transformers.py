@@ -3,10 +3,23 @@
 from typing import Literal, TypeAlias
 
 from .._formula import shapes
-from .._formula.expr import STEP, Expr, Operand, Phase, lift, named, op, phases
+from .._formula.expr import STEP, Expr, Operand, Phase, assume, lift, named, op, phases
+from .._formula.notes import quirk
 from .._formula.shapes import MOST_DIVISIONS, decay, failing, remaining, rising, warmup
+from .._model.annotations import (
+    Count,
+    Factor,
+    Floor,
+    LastSteps,
+    Peak,
+    Period,
+    Positive,
+    Rate,
+    Steps,
+    Total,
+    Warmup,
+)
 from .._model.family import Family
-from .._model.kinds import Count, Factor, LastSteps, Period, Positive, Rate, Steps
 from .._model.policy import Curve, require
 
 _family = Family(
@@ -31,12 +44,12 @@ _family = Family(
 _Shape: TypeAlias = Literal["linear", "cosine", "1-sqrt"]
 _TENTH = {"base_lr": 5e-5, "num_warmup_steps": 1_000, "num_training_steps": 10_000}
 
-reduce_lr_on_plateau = _family.no_curve("reduce_lr_on_plateau", "it lowers the rate when a metric stops improving")
-greedy = _family.no_curve("greedy", "it raises and lowers the rate as a metric moves")
+_family.no_curve("reduce_lr_on_plateau", "it lowers the rate when a metric stops improving")
+_family.no_curve("greedy", "it raises and lowers the rate as a metric moves")
 
 
 def _decay_steps(warmup_steps: int, total: int) -> Operand:
-    return named("decay_steps", total - warmup_steps) if total > warmup_steps else 1
+    return named("decay_steps", total - warmup_steps) if assume(total > warmup_steps) else 1
 
 
 def _turns(num_cycles: float, progress: Expr) -> Expr:
@@ -45,8 +58,12 @@ def _turns(num_cycles: float, progress: Expr) -> Expr:
 
 def _waves(peak: float, floor: Operand, warmup_steps: int, total: int, num_cycles: float, ahead: int = 0) -> Phase:
     steps, elapsed = _decay_steps(warmup_steps, total), STEP - warmup_steps + ahead
-    repeats = float(2 * num_cycles).is_integer()  # then whole waves can go, which keeps float32 exact
-    progress = named("progress", (elapsed % (2 * steps) if repeats else elapsed) / steps)
+    quirk("As in transformers, the cosine does not stop at its end: it turns back.")
+    half_waves = 2 * num_cycles
+    if half_waves % 1 == 0:  # then whole waves can go, which keeps float32 exact
+        assume(half_waves % 1 == 0)
+        elapsed = elapsed % (2 * steps)
+    progress = named("progress", elapsed / steps)
     return decay("cosine decay", shapes.cosine(peak, floor, _turns(num_cycles, progress)))
 
 
@@ -60,7 +77,7 @@ def _floor(base_lr: float, min_lr: float | None, min_lr_rate: float | None) -> O
 
 
 @_family.policy(**_TENTH)
-def linear(*, base_lr: Rate, num_warmup_steps: Steps = 0, num_training_steps: Period) -> Curve:
+def linear(*, base_lr: Peak[Rate], num_warmup_steps: Warmup[Steps] = 0, num_training_steps: Total[Period]) -> Curve:
     """Linear warm-up, then linear decay to 0.
 
         base_lr * t / num_warmup_steps, then base_lr * (1 - x)
@@ -73,7 +90,11 @@ def linear(*, base_lr: Rate, num_warmup_steps: Steps = 0, num_training_steps: Pe
 
 @_family.policy(**_TENTH)
 def cosine(
-    *, base_lr: Rate, num_warmup_steps: Steps = 0, num_training_steps: Period, num_cycles: Positive = 0.5
+    *,
+    base_lr: Peak[Rate],
+    num_warmup_steps: Warmup[Steps] = 0,
+    num_training_steps: Total[Period],
+    num_cycles: Positive = 0.5,
 ) -> Curve:
     """Linear warm-up, then cosine decay to 0.
 
@@ -89,7 +110,11 @@ def cosine(
 
 @_family.policy(**_TENTH, num_cycles=3)
 def cosine_with_restarts(
-    *, base_lr: Rate, num_warmup_steps: Steps = 0, num_training_steps: Period, num_cycles: Count = 1
+    *,
+    base_lr: Peak[Rate],
+    num_warmup_steps: Warmup[Steps] = 0,
+    num_training_steps: Total[Period],
+    num_cycles: Count = 1,
 ) -> Curve:
     """Linear warm-up, then equal cosines with hard restarts (SGDR).
 
@@ -107,10 +132,10 @@ def cosine_with_restarts(
 @_family.policy(**_TENTH, power=2.0)
 def polynomial(
     *,
-    base_lr: Rate,
-    num_warmup_steps: Steps = 0,
-    num_training_steps: Period,
-    lr_end: Rate = 1e-7,
+    base_lr: Peak[Rate],
+    num_warmup_steps: Warmup[Steps] = 0,
+    num_training_steps: Total[Period],
+    lr_end: Floor[Rate] = 1e-7,
     power: Positive = 1.0,
 ) -> Curve:
     """Linear warm-up, then polynomial decay.
@@ -128,7 +153,9 @@ def polynomial(
 
 
 @_family.policy(base_lr=5e-5)
-def constant(*, base_lr: Rate, num_warmup_steps: Steps = 0, num_training_steps: Period | None = None) -> Curve:
+def constant(
+    *, base_lr: Peak[Rate], num_warmup_steps: Steps = 0, num_training_steps: Total[Period | None] = None
+) -> Curve:
     """One rate, and no warm-up whatever is asked.
 
         base_lr
@@ -141,7 +168,7 @@ def constant(*, base_lr: Rate, num_warmup_steps: Steps = 0, num_training_steps: 
 
 @_family.policy(base_lr=5e-5, num_warmup_steps=1_000)
 def constant_with_warmup(
-    *, base_lr: Rate, num_warmup_steps: Steps = 0, num_training_steps: Period | None = None
+    *, base_lr: Peak[Rate], num_warmup_steps: Warmup[Steps] = 0, num_training_steps: Total[Period | None] = None
 ) -> Curve:
     """Linear warm-up, then one rate.
 
@@ -155,9 +182,9 @@ def constant_with_warmup(
 @_family.policy(base_lr=5e-4, num_warmup_steps=1_000)
 def inverse_sqrt(
     *,
-    base_lr: Rate,
-    num_warmup_steps: Steps = 0,
-    num_training_steps: Period | None = None,
+    base_lr: Peak[Rate],
+    num_warmup_steps: Warmup[Steps] = 0,
+    num_training_steps: Total[Period | None] = None,
     timescale: Period | None = None,
 ) -> Curve:
     """Linear warm-up, then decay with the inverse square root of the step (Noam).
@@ -174,12 +201,12 @@ def inverse_sqrt(
 @_family.policy(**_TENTH, min_lr_rate=0.1)
 def cosine_with_min_lr(
     *,
-    base_lr: Rate,
-    num_warmup_steps: Steps = 0,
-    num_training_steps: Period,
+    base_lr: Peak[Rate],
+    num_warmup_steps: Warmup[Steps] = 0,
+    num_training_steps: Total[Period],
     num_cycles: Positive = 0.5,
-    min_lr: Rate | None = None,
-    min_lr_rate: Factor | None = None,
+    min_lr: Floor[Rate | None] = None,
+    min_lr_rate: Floor[Factor | None] = None,
 ) -> Curve:
     """Linear warm-up, then cosine decay to a floor.
 
@@ -194,12 +221,12 @@ def cosine_with_min_lr(
 @_family.policy(**_TENTH, min_lr_rate=0.1)
 def cosine_warmup_with_min_lr(
     *,
-    base_lr: Rate,
-    num_warmup_steps: Steps = 0,
-    num_training_steps: Period,
+    base_lr: Peak[Rate],
+    num_warmup_steps: Warmup[Steps] = 0,
+    num_training_steps: Total[Period],
     num_cycles: Positive = 0.5,
-    min_lr: Rate | None = None,
-    min_lr_rate: Factor | None = None,
+    min_lr: Floor[Rate | None] = None,
+    min_lr_rate: Floor[Factor | None] = None,
     warmup_lr_rate: Factor | None = None,
 ) -> Curve:
     """Linear warm-up from above 0, then cosine decay to a floor.
@@ -221,14 +248,14 @@ def cosine_warmup_with_min_lr(
 @_family.policy(**_TENTH, num_decay_steps=2_000)
 def warmup_stable_decay(
     *,
-    base_lr: Rate,
-    num_warmup_steps: Steps = 0,
+    base_lr: Peak[Rate],
+    num_warmup_steps: Warmup[Steps] = 0,
     num_decay_steps: LastSteps,
-    num_training_steps: Period | None = None,
+    num_training_steps: Total[Period | None] = None,
     num_stable_steps: Steps | None = None,
     warmup_type: _Shape = "linear",
     decay_type: _Shape = "cosine",
-    min_lr_ratio: Factor = 0.0,
+    min_lr_ratio: Floor[Factor] = 0.0,
     num_cycles: Positive = 0.5,
 ) -> Curve:
     """Warm-up, stable, decay (WSD): a plateau with a cool-down at the end.

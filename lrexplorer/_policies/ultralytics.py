@@ -1,9 +1,20 @@
 """The schedule that YOLOv5 and Ultralytics build into their training loop."""
 
 from .._formula.expr import STEP, Expr, Phase, lift, named, phases
+from .._formula.notes import quirk
 from .._formula.shapes import cosine, decay, linear, maximum, minimum, warmup
+from .._model.annotations import (
+    Factor,
+    Floor,
+    Peak,
+    Period,
+    Rate,
+    Share,
+    Steps,
+    Total,
+    Warmup,
+)
 from .._model.family import Family
-from .._model.kinds import Factor, Period, Rate, Share, Steps
 from .._model.policy import Curve
 from ._ticks import Epochs
 
@@ -27,11 +38,11 @@ _family = Family(
 @_family.policy(epochs=50, iters_per_epoch=200, warmup_steps=600)
 def trainer(
     *,
-    lr0: Rate = 0.01,
-    lrf: Factor = 0.01,
-    epochs: Epochs,
+    lr0: Peak[Rate] = 0.01,
+    lrf: Floor[Factor] = 0.01,
+    epochs: Total[Epochs],
     iters_per_epoch: Period,
-    warmup_steps: Steps,
+    warmup_steps: Warmup[Steps],
     cos_lr: bool = False,
     lag: bool = False,
     bias_group: bool = False,
@@ -50,17 +61,21 @@ def trainer(
 
     def rate(epoch: Expr) -> Expr:
         x = named("progress", minimum(epoch / epochs, 1.0))
-        return lr0 * named("factor", (cosine if cos_lr else linear)(1, lrf, x))
+        shape = cosine(1, lrf, x) if cos_lr else linear(1, lrf, x)
+        return lr0 * named("factor", shape)
 
     epoch = named("epoch", STEP // iters_per_epoch)
     target = rate(epoch)
     warming = warmup(warmup_bias_lr if bias_group else 0, target, warmup_steps)
     if lag:
+        quirk("As in the original, each epoch after the warm-up takes the rate of the one before.")
         last_warm = named("last_warmup_epoch", lift(warmup_steps) // iters_per_epoch)
         target = rate(named("late_epoch", maximum(epoch - 1, last_warm)))
     value = phases(
         warming._replace(role="warmdown" if bias_group else "warmup"),
         decay("cosine decay" if cos_lr else "linear decay", target),
     )
-    rising = momentum and phases(warmup(warmup_momentum, momentum, warmup_steps), Phase("constant", momentum))
-    return Curve(value, epochs * iters_per_epoch, momentum=rising or None)
+    if not momentum:
+        return Curve(value, epochs * iters_per_epoch)
+    rising = phases(warmup(warmup_momentum, momentum, warmup_steps), Phase("constant", momentum))
+    return Curve(value, epochs * iters_per_epoch, momentum=rising)

@@ -5,8 +5,17 @@ from collections.abc import Sequence
 from .._formula import shapes
 from .._formula.expr import STEP, Operand, Phase, named, phases
 from .._formula.shapes import decay, milestones_passed, per_tick, progress, swing, warmup
+from .._model.annotations import (
+    Factor,
+    Floor,
+    Peak,
+    Period,
+    Rate,
+    Steps,
+    Total,
+    Warmup,
+)
 from .._model.family import Family
-from .._model.kinds import Factor, Period, Rate, Steps
 from .._model.policy import Curve, require
 from ._ticks import Epoch, Epochs
 
@@ -29,12 +38,14 @@ _family = Family(
 
 def _warmup(base_lr: float, steps: Operand, warmup_bias_lr: float, bias_group: bool) -> Phase:
     steps = named("warmup_steps", steps)
-    return warmup(warmup_bias_lr, base_lr, steps)._replace(role="warmdown") if bias_group else warmup(0, base_lr, steps)
+    if bias_group:
+        return warmup(warmup_bias_lr, base_lr, steps)._replace(role="warmdown")
+    return warmup(0, base_lr, steps)
 
 
 @_family.policy(wp_iter=1_500)
 def linear_warmup(
-    *, base_lr: Rate = 0.01, wp_iter: Steps = 500, warmup_bias_lr: Rate = 0.1, bias_group: bool = False
+    *, base_lr: Peak[Rate] = 0.01, wp_iter: Warmup[Steps] = 500, warmup_bias_lr: Rate = 0.1, bias_group: bool = False
 ) -> Curve:
     """A linear warm-up, which runs downward for biases.
 
@@ -48,9 +59,9 @@ def linear_warmup(
 @_family.policy(lr_step=[25, 38], warmup_epoch=3, iters_per_epoch=200)
 def step(
     *,
-    base_lr: Rate = 0.01,
+    base_lr: Peak[Rate] = 0.01,
     lr_step: Sequence[Epoch],
-    warmup_epoch: Epoch,
+    warmup_epoch: Warmup[Epoch],
     iters_per_epoch: Period,
     warmup_bias_lr: Rate = 0.1,
     bias_group: bool = False,
@@ -69,10 +80,10 @@ def step(
 @_family.policy(min_lr=1e-4, max_epoch=50, warmup_epoch=3, iters_per_epoch=200)
 def cosine(
     *,
-    base_lr: Rate = 0.01,
-    min_lr: Rate,
-    max_epoch: Epochs,
-    warmup_epoch: Epoch,
+    base_lr: Peak[Rate] = 0.01,
+    min_lr: Floor[Rate],
+    max_epoch: Total[Epochs],
+    warmup_epoch: Warmup[Epoch],
     iters_per_epoch: Period,
     warmup_bias_lr: Rate = 0.1,
     bias_group: bool = False,
@@ -92,7 +103,9 @@ def cosine(
 
 
 @_family.policy(min_lr_ratio=0.1, epochs=25, iters_per_epoch=400)
-def lambda_cosine(*, base_lr: Rate = 0.01, min_lr_ratio: Factor, epochs: Epochs, iters_per_epoch: Period) -> Curve:
+def lambda_cosine(
+    *, base_lr: Peak[Rate] = 0.01, min_lr_ratio: Floor[Factor], epochs: Total[Epochs], iters_per_epoch: Period
+) -> Curve:
     """A cosine that moves once an epoch, with no warm-up.
 
         base_lr * (r + (1 - r) * (1 + cos(pi * epoch / epochs)) / 2), r being min_lr_ratio
@@ -104,7 +117,9 @@ def lambda_cosine(*, base_lr: Rate = 0.01, min_lr_ratio: Factor, epochs: Epochs,
 
 
 @_family.policy(min_lr_ratio=0.1, epochs=25, iters_per_epoch=400)
-def lambda_linear(*, base_lr: Rate = 0.01, min_lr_ratio: Factor, epochs: Epochs, iters_per_epoch: Period) -> Curve:
+def lambda_linear(
+    *, base_lr: Peak[Rate] = 0.01, min_lr_ratio: Floor[Factor], epochs: Total[Epochs], iters_per_epoch: Period
+) -> Curve:
     """A line that moves once an epoch, with no warm-up.
 
         base_lr * (r + (1 - r) * (1 - epoch / epochs)), r being min_lr_ratio

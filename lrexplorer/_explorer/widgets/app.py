@@ -10,6 +10,7 @@ from ..._model.plan import Plan, as_plan
 from ..._model.schedule import Schedule
 from .. import edits
 from ..session import Session
+from ..sketch import sketch
 from ..view import View
 from . import bars
 from .controls import Sections, controls
@@ -87,5 +88,5 @@ class Explorer(w.Box):  # type: ignore[misc]
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         """With a picture, for a notebook that is read without a kernel."""
-        picture = self.plan._repr_svg_()
+        picture = sketch(self.plan)
         return super()._repr_mimebundle_(**options) | ({"image/svg+xml": picture} if picture else {})

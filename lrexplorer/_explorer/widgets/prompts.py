@@ -5,7 +5,7 @@ from typing import Any
 
 import ipywidgets as w
 
-from ..._files.typed import typed_value
+from ..._model.typed import read_untyped
 from .. import edits, opening
 from ..view import View
 from .kit import Kit, close, lines, update
@@ -64,7 +64,7 @@ def config_prompt(kit: Kit) -> Prompt:
         question, missing = asked
 
         def answer(view: View) -> View | None:
-            typed = {name: typed_value(entry.value) for name, entry in entries.items() if entry.value.strip()}
+            typed = {name: read_untyped(entry.value) for name, entry in entries.items() if entry.value.strip()}
             return opening.answered(kit.session.view, typed) if kit.session.view.configs else None
 
         def answer_if_complete(view: View, _: str) -> View | None:

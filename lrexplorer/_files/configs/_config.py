@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._errors import ScheduleError, invalid, quoted, unknown
-from ..._formula.numbers import read_amount, written
+from ..._formula.numbers import written
 from ..._model.kinds import Choice, Flag, Kind, Number, Whole
+from ..._model.lengths import read_amount
 from ..._model.plan import Plan
 from ..._model.policy import definition
 from ..._model.run import FIELDS, Run, known_length

@@ -12,9 +12,9 @@ import numpy as np
 from ...._errors import ScheduleError
 from ...._formula.evaluate import Floats
 from ...._formula.expr import Const, lift
-from ...._model.compose import sequence
 from ...._model.policy import definition
 from ...._model.schedule import Schedule
+from ...._model.sequence import sequence
 from ...least_squares import Problem, cost, own_effect
 from ..rows import Indices, Rows, rates_of
 

@@ -1,18 +1,28 @@
 """A small static picture of curves, which a notebook shows even without a kernel."""
 
-from collections.abc import Mapping
 from html import escape
 
 from .._errors import ScheduleError
 from .._formula.expr import Expr
 from .._formula.numbers import brief
 from .._formula.sampling import outline
+from .._model.plan import Plan, group_rates, resolved_curves, title
+from .._model.schedule import Schedule, expr_of, horizon_of, needs_of
 
 _LEFT, _WIDTH, _HEIGHT, _ROW = 64, 480, 110, 160
 
 
-def sketch(curves: Mapping[str, Expr], total_steps: int) -> str | None:
+def sketch(subject: Schedule | Plan) -> str | None:
     """SVG, with a panel for each curve."""
+    if isinstance(subject, Plan):
+        schedules = resolved_curves(subject) | group_rates(subject, every_layer=False)
+        curves = {title(name): expr_of(schedule) for name, schedule in schedules.items()}
+        total_steps = subject.run.total_steps
+    elif needs_of(subject):
+        return None
+    else:
+        curves = {subject.policy: expr_of(subject)}
+        total_steps = horizon_of(subject)
     try:
         panels = [_panel(row, *named, total_steps) for row, named in enumerate(curves.items())]
     except ScheduleError:
@@ -23,7 +33,7 @@ def sketch(curves: Mapping[str, Expr], total_steps: int) -> str | None:
     )
 
 
-def _panel(row: int, title: str, expr: Expr, total_steps: int) -> str:
+def _panel(row: int, heading: str, expr: Expr, total_steps: int) -> str:
     steps, values = outline(expr, 0, total_steps - 1)
     low, high = min(values.min(), 0), max(values.max(), 0)
     xs = steps / max(total_steps - 1, 1) * _WIDTH
@@ -31,7 +41,7 @@ def _panel(row: int, title: str, expr: Expr, total_steps: int) -> str:
     points = " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(xs, ys, strict=True))
     return (
         f'<g transform="translate({_LEFT},{row * _ROW + 26})">'
-        f'<text y="-10" font-weight="bold">{escape(title)}</text>'
+        f'<text y="-10" font-weight="bold">{escape(heading)}</text>'
         f'<path d="M0,0V{_HEIGHT}H{_WIDTH}" fill="none" stroke="#808080"/>'
         f'<polyline points="{points}" fill="none" stroke="#0f83c6" stroke-width="2" stroke-linejoin="round"/>'
         f'<text y="{_HEIGHT + 16}">0</text><g text-anchor="end">'

@@ -1,0 +1,162 @@
+"""Schedules that take turns: a sequence of phases, and a run that is continued or resumed."""
+
+import bisect
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Annotated, Any
+
+from .._errors import ScheduleError
+from .._formula.evaluate import evaluate
+from .._formula.expr import FOREVER, At, Const, Expr, Operand, Phase, lift, named, phases
+from .._formula.numbers import rounded
+from .._formula.shapes import maximum, starting_at
+from .annotations import Steps
+from .clock import Clock
+from .combinator import combinator, curve_like
+from .context import Context
+from .kinds import ListOf, Need
+from .lengths import Amount
+from .phase_names import phase_name, told_apart
+from .policy import Curve
+from .schedule import Child, Inner, Schedule, curve_of, filled, needs_of, part, part_length
+from .traced import traced
+
+
+def sequence(*phases: Schedule) -> Schedule:
+    """Schedules one after another, each on its own clock and for its own `length`.
+
+    Args:
+        phases: The last may be endless. A rate of "previous" starts a phase where the one before ended,
+            and a length of "rest" takes what the other phases leave of the run.
+
+    Example:
+        >>> up = lrx.ramp(start=0, end=1, total_steps=10)
+        >>> lrx.sequence(up, lrx.ramp(end=0, total_steps=100))([5, 10, 35])
+        array([0.5 , 1.  , 0.75])
+    """
+    return Schedule("sequence", {"phases": phases})
+
+
+class Succession(ListOf):
+    """The phases of a sequence: each starts where, and when, the one before ends."""
+
+    def needs(self, value: Any) -> set[Need]:
+        return needs_of(value[0]) | (super().needs(value) - {"previous"})
+
+    def fill(self, value: Any, context: Context) -> Any:
+        resting = [phase for phase in value if "rest" in needs_of(phase)]
+        if len(resting) > 1:
+            raise ScheduleError(f"{len(resting)} phases last for the 'rest' of the run: only one can.")
+        clock = context.clock
+        if clock is None:
+            return [filled(value[0], context), *value[1:]]
+        result = []
+        for index, phase in enumerate(value):
+            if "rest" in needs_of(phase):
+                end = clock.total_steps - context.reserved
+                closing = self._closing_steps(value[index + 1 :], clock, end)
+                resolved = filled(phase, context._replace(reserved=context.reserved + closing))
+                early = Fraction(0)
+            else:
+                resolved = filled(phase, context)
+                early = _rounded_away(phase, resolved, context)
+            result.append(resolved)
+            context = context._replace(start=context.after(resolved.length or 0), previous=None, early=early)
+        return result
+
+    def _closing_steps(self, last: Sequence[Schedule], clock: Clock, end: int) -> int:
+        """The steps that the `last` phases take, if they are to finish at `end`."""
+
+        def finish(start: int) -> int:
+            return start + sum(phase.length or 0 for phase in self.fill(last, Context(clock, start=start)))
+
+        if not clock.bends:
+            return finish(0)
+        # A length in tokens depends on the batch size, and so on where it starts.
+        latest_start = bisect.bisect_right(range(end + 1), end, key=finish) - 1
+        return end - latest_start
+
+
+def rounded_length(given: Schedule, resolved: Schedule) -> str | None:
+    """The parameter with a unit that gives a phase its length, if one does."""
+    for name, value in given.params.items():
+        if isinstance(value, Amount) and resolved.params[name] == resolved.length:
+            return name
+    return None
+
+
+def _rounded_away(given: Schedule, resolved: Schedule, context: Context) -> Fraction:
+    """The part of a step by which a phase's end was rounded up. The next phase makes up for it."""
+    name = rounded_length(given, resolved)
+    if name is None or context.clock is None or context.in_tokens:
+        return context.early
+    return -context.clock.far_end(given.params[name], context.start - context.early) % 1
+
+
+def joined(schedule: Schedule, before: Schedule, step: Operand, before_name: str) -> Schedule:
+    """`schedule`, with "previous" replaced by the value that `before` is heading for at `step`."""
+    if not needs_of(schedule):
+        return schedule
+    curve, at_step = curve_of(before), int(step)
+    # A restart or a drop on that very step is no part of the past. It shows a hair before the step.
+    a_hair_before = max(at_step * (1 - 1e-12), at_step - 0.5)
+    latest, nearly, reached = evaluate(lift(curve.value), [max(at_step - 1, 0), a_hair_before, at_step]).tolist()
+    smooth = abs(nearly - reached) <= abs(latest - reached) / 2
+    value = rounded(reached if smooth else latest, 13)
+    origin: Expr
+    if smooth and curve.final is not None and step is curve.length:
+        origin = lift(curve.final)
+    else:
+        origin = At(part(before_name, before), lift(step) if smooth else lift(step) - 1)
+    return filled(schedule, Context(previous=traced(Const(value, "previous", least=0, origin=origin))))
+
+
+def named_phases(schedules: Sequence[Schedule]) -> dict[str, Schedule]:
+    """The phases of a sequence in whole steps, each under its name, with a number for "previous"."""
+    names: list[str] = []
+    result: list[Schedule] = []
+    for schedule in schedules:
+        if result:
+            length = part_length(f"Phase {len(result)}", result[-1])
+            schedule = joined(schedule, result[-1], length, told_apart(names)[-1])
+        names.append(phase_name(schedule))
+        result.append(schedule)
+    return dict(zip(told_apart(names), result, strict=True))
+
+
+@combinator(lambda params: f"lrx.sequence({', '.join(map(repr, params['phases']))})")
+def _sequence(*, phases: Annotated[Sequence[Schedule], Succession(Child(), least=1)]) -> Curve:
+    """Phases, one after another."""
+    return _in_turn(named_phases(phases))
+
+
+def _in_turn(schedules: dict[str, Schedule]) -> Curve:
+    parts = []
+    start = lift(0)
+    for name, schedule in schedules.items():
+        length = curve_of(schedule).length
+        end = lift(FOREVER) if length is None else named(f"{name} end step", start + length)
+        parts.append(Phase(name, starting_at(start, part(name, schedule)), end))
+        start = end
+    first = next(iter(schedules.values()))
+    return curve_like(first, phases(*parts), None if length is None else start)
+
+
+def _handing_over(past: Schedule, step: int, later: Expr, length: Expr | None) -> Curve:
+    value = phases(Phase("past", part("past", past), step, seam=True), Phase("new", later))
+    return curve_like(past, value, length)
+
+
+@combinator()
+def continue_from(*, schedule: Inner, step: Steps, then: Annotated[Schedule, Child(follows="step")]) -> Curve:
+    """Continued from a step, with a new part on its own clock."""
+    then = joined(then, schedule, step, "past")
+    length = None if then.length is None else step + part_length("then", then)
+    return _handing_over(schedule, step, starting_at(step, part(phase_name(then), then)), length)
+
+
+@combinator()
+def resume_with(*, schedule: Inner, step: Steps, then: Inner) -> Curve:
+    """Resumed at a step under another config, on the run's clock."""
+    length = None if then.length is None else maximum(part_length("then", then), step)
+    return _handing_over(schedule, step, part("new", then), length)
