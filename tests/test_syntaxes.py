@@ -10,7 +10,7 @@ from syntax_support import SETTINGS, TEXTS, section, values
 from lrexplorer import ScheduleError
 from lrexplorer._files.document import Document
 from lrexplorer._files.settings import Unknown
-from lrexplorer._files.syntaxes import parse
+from lrexplorer._files.syntaxes import parse, yaml_text
 
 AS_SAVED = {
     "clean": lambda text: text,
@@ -57,6 +57,15 @@ def test_each_syntax_gives_the_values_and_their_places(name, is_named, saved):
 def test_pasted_text_is_known_by_its_lines(text, syntax, key):
     parsed = parse(Document("pasted", text))
     assert (parsed.syntax, parsed.sections[-1].by_key[key].value) == (syntax, 0.1)
+
+
+@pytest.mark.parametrize("saved", AS_SAVED)
+def test_yaml_without_libyaml_has_the_same_places(monkeypatch, saved):
+    """Pyodide may have only PyYAML's Python part."""
+    text = AS_SAVED[saved](TEXTS["a.yaml"][1])
+    with_c = [(each.key, each.value, each.span) for each in section("a.yaml", text).settings]
+    monkeypatch.setattr(yaml_text, "_LOADER", yaml.SafeLoader)
+    assert [(each.key, each.value, each.span) for each in section("b.yaml", text).settings] == with_c
 
 
 def flat(data, prefix=""):

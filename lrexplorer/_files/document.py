@@ -56,7 +56,7 @@ def _refuse_other_formats(name: str, head: bytes) -> None:
 
 
 def read(path: str | os.PathLike[str], max_bytes: int = MAX_BYTES) -> Document:
-    file = Path(os.path.expanduser(valid_path(path)))
+    file = valid_path(path)
     try:
         size = file.stat().st_size
         with file.open("rb") as stream:

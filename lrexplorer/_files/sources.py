@@ -100,8 +100,8 @@ def _documents(subject: object) -> list[Document]:
 def _folder(subject: object) -> Path | None:
     if not isinstance(subject, str | os.PathLike):
         return None
-    path = os.path.expanduser(storage.valid_path(subject))
-    return Path(path) if os.path.isdir(path) else None
+    path = storage.valid_path(subject)
+    return path if os.path.isdir(path) else None
 
 
 def _run_in(folder: Path) -> list[Document]:
