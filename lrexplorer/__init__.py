@@ -27,10 +27,11 @@ if _typing.TYPE_CHECKING:
     from ._analysis.watch import watch as watch
     from ._code import to_code as to_code
     from ._explorer import explore as explore
-    from ._files.configs import load as load
     from ._files.live import from_scheduler as from_scheduler
     from ._files.logs import Log as Log
     from ._files.logs import read_log as read_log
+    from ._files.trainers import load as load
+    from ._files.writing import to_config as to_config
     from ._policies.catalogue import *  # noqa: F403
     from ._policies.recipes import recipe as recipe
     from ._policies.recipes import recipes as recipes
@@ -49,7 +50,8 @@ _LAZY = {
     "identify": "_analysis.logs.identify",
     "transfer_peak": "_analysis.loss.bound",
     "LossModel": "_analysis.loss.model",
-    "load": "_files.configs",
+    "load": "_files.trainers",
+    "to_config": "_files.writing",
     "from_scheduler": "_files.live",
     "Log": "_files.logs",
     "read_log": "_files.logs",

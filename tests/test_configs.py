@@ -9,12 +9,11 @@ import pytest
 import torch
 import transformers
 import yaml
+from config_support import load, noted, rates, refusal
 from support import ROOT, assert_code_matches, assert_same_curve, shared
 
 import lrexplorer as lrx
 from lrexplorer._analysis.logs.verdict import verdict
-from lrexplorer._files.configs import load_documents, parse
-from lrexplorer._files.document import Document
 
 RECORDED = json.loads((ROOT / "tests/recorded/trainers.json").read_text())
 TRAINER = {"learning_rate": 1e-5, "lr_scheduler_type": "cosine", "warmup_steps": 260, "max_steps": 1_000}
@@ -25,29 +24,12 @@ ANSWERS = {"dataset_size": 5_000, "devices": 2, "total_steps": 900, "classes": 3
 ANSWERS |= {"lr": 1e-4, "warmup_max_lr": 1e-4, "warmup_num_steps": 50}
 
 
-def load(*configs, run=None, **overrides):
-    texts = [config if isinstance(config, str) else json.dumps(config) for config in configs]
-    return load_documents([Document(f"text {at}", text) for at, text in enumerate(texts, 1)], run, overrides)
-
-
-def refusal(*configs, **options):
-    with pytest.raises(lrx.ScheduleError) as caught:
-        load(*configs, **options)
-    return caught.value
-
-
-def rates(plan):
-    return plan.schedule(np.arange(plan.run.total_steps))
-
-
-def noted(plan, pattern):
-    return any(re.search(pattern, note) for note in plan.notes)
-
-
 @pytest.mark.parametrize("case", RECORDED, ids=lambda case: case["trainer"])
 def test_matches_the_trainers_own_code(case):
     plan = load(yaml.safe_dump(case["config"]), **case["overrides"])
-    assert_same_curve(rates(plan), case["lr"], 1e-9, f"{case['config']}\n{plan}")
+    for name in case.keys() - {"trainer", "config", "overrides"}:
+        values = plan[name](np.arange(plan.run.total_steps))
+        assert_same_curve(values, case[name], 1e-9, f"{name} of {case['config']}\n{plan}")
 
 
 @pytest.mark.parametrize(
@@ -123,10 +105,9 @@ def test_a_real_config_loads_once_it_has_what_it_names(name, missing, tmp_path):
 @pytest.mark.parametrize(
     ("name", "cause"),
     [
-        ("lightning/lstm.hparams.yaml", "no known trainer"),
         ("hf-trainer-state/mt5.model-card.txt", "not a config"),
         ("hf-trainer-state/mt5.trainer_state.json", "is a log"),
-        ("timm/repghost.train.log", "not valid YAML"),
+        ("timm/repghost.train.log", "is a log"),
     ],
 )
 def test_other_real_files_are_refused(name, cause):
@@ -297,37 +278,6 @@ def test_a_saved_plan_takes_overrides():
 )
 def test_text_as_people_type_it(text):
     assert load(text).schedule == lrx.transformers.linear(base_lr=1e-4, num_training_steps=1_000)
-
-
-def test_an_exponent_without_a_dot_is_a_number():
-    assert parse(Document("a.yaml", "lr: 1e-4\nlength: 50e9T")) == {"lr": 0.0001, "length": "50e9T"}
-
-
-def bomb(entry):
-    return "a0: &a0 {k: 1}\n" + "".join(f"a{n + 1}: &a{n + 1} {entry % ', '.join([f'*a{n}'] * 9)}\n" for n in range(30))
-
-
-BAD_TEXTS = {
-    "is empty": ("a", "# nothing\n"),
-    "larger than the limit": ("a", " " * 5_000_000),
-    "counting each use": ("a", bomb("[%s]")),
-    "use of an alias": ("a", bomb("{<<: [%s]}")),
-    "nested more than 80": ("a.json", "[" * 100_000),
-    "80 levels": ("a", "a: " + "[" * 500),
-    "levels deep": ("a", "a: &a [*a]"),
-    "python/object": ("a", "a: !!python/object/apply:len [[]]"),
-    "no comma before.*line 2": ("a.json", '{"a": 1,\n}'),
-    "no comments": ("a.json", "// a\n{}"),
-    "not tabs": ("a", "a:\n\tb: 1"),
-    "not valid TOML": ("a", "[a]\nb = "),
-    "month": ("a", "a: 2024-13-45"),
-}
-
-
-@pytest.mark.parametrize("cause", BAD_TEXTS)
-def test_bad_text_names_the_cause(cause):
-    with pytest.raises(lrx.ScheduleError, match=cause):
-        parse(Document(*BAD_TEXTS[cause]))
 
 
 @pytest.mark.parametrize(

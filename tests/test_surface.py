@@ -16,7 +16,8 @@ from lrexplorer._model.policy import NO_CURVE
 FAMILIES = sorted({policy.partition(".")[0] for policy in lrx.policies() if "." in policy})
 NAMES = """LayerDecay LossModel Plan Run Schedule ScheduleError check explore follow
     from_dict from_scheduler identify load
-    policies read_log recipe recipes sequence to_code transfer_peak Finding Log Match Verdict facts verdict watch"""
+    policies read_log recipe recipes sequence to_code to_config
+    transfer_peak Finding Log Match Verdict facts verdict watch"""
 LAYERS = ["_errors", "_formula", "_model", "_policies", "_code", "_files", "_analysis", "_explorer", "_cli"]
 
 

@@ -14,9 +14,9 @@ from .._analysis.logs.verdict import verdict
 from .._errors import ScheduleError, invalid
 from .._explorer.picture import Logged, Planned, Plotly, Style, picture
 from .._explorer.view import View
-from .._files.configs import parse
 from .._files.document import Document, read
 from .._files.logs import Log, looks_like_log, parse_log
+from .._files.sources import saved_data
 from .._model import storage
 from .reports import overrides_of
 
@@ -100,7 +100,7 @@ def _plans(runs: Sequence[Sequence[Document]], logs: Sequence[Log], overrides: M
 
 def _with_pinned(planned: Planned, document: Document) -> list[Planned]:
     """A comparison that was saved in the explorer is drawn whole, under the names that it had there."""
-    data = parse(document)
+    data = saved_data(document)
     if not storage.is_saved(data):
         return [planned]
     view = View.from_saved(data).with_plan(planned.plan)

@@ -10,9 +10,9 @@ from .._analysis.logs.plans import load_with_log, plan_of_match
 from .._analysis.logs.verdict import verdict
 from .._analysis.loss.model import LossModel
 from .._errors import ScheduleError
-from .._files.configs import parse
 from .._files.document import Document, read
 from .._files.logs import looks_like_log, parse_log
+from .._files.sources import saved_data
 from .._model import storage
 from .._model.plan import Plan, as_plan
 from .._model.run import Run, known_length
@@ -46,7 +46,7 @@ def opened(view: View, documents: Sequence[Document], run: Run | None = None, *,
     for document in documents:
         if (packed := links.packed_in(document.text)) is None and looks_like_log(document):
             logs.append((document, parse_log(document)))
-        elif storage.is_saved(data := parse(document) if packed is None else links.unpack(packed)) or packed:
+        elif storage.is_saved(data := saved_data(document) if packed is None else links.unpack(packed)) or packed:
             saved = View.from_saved(data)
             saved = saved.with_plan(as_plan(saved.plan, run)) if run and known_length(run) else saved
             view, keep = view.but(entries=view.entries + saved.entries) if keep else saved, True

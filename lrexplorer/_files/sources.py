@@ -55,8 +55,10 @@ def saved_data(document: Document) -> dict[str, object] | None:
     """The data of a saved plan; None for any other document."""
     if len(document.text) > storage.MAX_BYTES or storage.FORMAT not in document.text:
         return None
+    # Only pasted text needs tidying, which would change the no-break spaces of a note.
+    text = document.text if document.text.startswith("{") else source_of(document).text
     try:
-        data = json.loads(source_of(document).text)
+        data = json.loads(text)
     except (ValueError, RecursionError):
         return None
     return data if storage.is_saved(data) else None

@@ -14,6 +14,7 @@ from .._errors import ScheduleError, invalid, nearest, refuse_oversized, unknown
 from .follow import attached, detached
 from .immutable import Immutable
 from .kinds import Name, Number, Whole
+from .provenance import Provenance, provenance_from_dict
 from .rescale import rescaled
 from .run import FIELDS, Run, run_from_dict, valid_run
 from .schedule import Child, Schedule, curve_of, horizon_of
@@ -77,6 +78,7 @@ class Plan(Immutable):
     curves: Mapping[str, Schedule]  # as given, units included
     groups: Mapping[str, Group]
     notes: tuple[str, ...]
+    _provenance = Provenance()  # no part of its value: plans from two files may be equal
     _stated_run: Run | None
     _own_curves: dict[str, Schedule]  # as they are saved: one that follows another only names it
     _own_groups: dict[str, Group]
@@ -145,7 +147,7 @@ class Plan(Immutable):
         groups = changes.pop("groups", self._own_groups)
         notes = changes.pop("notes", self.notes)
         curves = {name: curve for name, curve in (self._own_curves | changes).items() if curve is not None}
-        plan = _plan(run, groups, () if notes is None else notes, curves)
+        plan = _plan(run, groups, () if notes is None else notes, curves, self._provenance)
         _warn_of_near_misses(curves.keys() - self.curves.keys())
         return plan
 
@@ -154,7 +156,7 @@ class Plan(Immutable):
         valid_run(run)
         curves = {name: rescaled(curve, self.run, run) for name, curve in self.curves.items()}
         groups = _each_schedule(self.groups, lambda group: rescaled(group, self.run, run))
-        return _plan(run, groups, self.notes, curves)
+        return _plan(run, groups, self.notes, curves, self._provenance)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write it as JSON, which `lrx.load` and the explorer open."""
@@ -164,12 +166,15 @@ class Plan(Immutable):
 
     def to_dict(self) -> dict[str, Any]:
         """As JSON holds it: the "plan" of a saved file."""
-        return {
+        data = {
             "run": self._stated_run.to_dict() if self._stated_run else None,
             "curves": {name: curve.to_dict() for name, curve in self._own_curves.items()},
             "groups": {name: _plain_group(group) for name, group in self._own_groups.items()},
             "notes": list(self.notes),
         }
+        if any(self._provenance):
+            data["provenance"] = self._provenance.to_dict()
+        return data
 
     def _key(self) -> tuple[object, ...]:
         return self._stated_run, tuple(self._own_curves.items()), tuple(self._own_groups.items()), self.notes
@@ -198,10 +203,13 @@ class Plan(Immutable):
         return "lrx.Plan(\n" + "".join(f"    {argument},\n" for argument in arguments) + ")"
 
 
-def _plan(run: Run | None, groups: object, notes: object, curves: Mapping[str, object]) -> Plan:
+def _plan(
+    run: Run | None, groups: object, notes: object, curves: Mapping[str, object], provenance: Provenance | None = None
+) -> Plan:
     """`Plan(...)`, without warning again of names that were chosen earlier."""
     plan = Plan.__new__(Plan)
     plan._set_up(run, groups, notes, curves)
+    vars(plan).update(_provenance=provenance or Provenance())
     return plan
 
 
@@ -312,7 +320,7 @@ def plan_from_dict(data: object) -> Plan:
     refuse_oversized(data, "The plan")
     if not isinstance(data, dict) or not isinstance(data.get("curves"), dict):
         raise invalid("plan", data, "it must hold 'curves'")
-    parts = ["curves", *_RESERVED]
+    parts = ["curves", *_RESERVED, "provenance"]
     for key in data:
         if key not in parts:
             raise unknown("part of a plan", key, parts)
@@ -320,7 +328,8 @@ def plan_from_dict(data: object) -> Plan:
         if valid_name(name) in _RESERVED:
             raise invalid("curve name", name, "that name is taken")
     run = None if data.get("run") is None else run_from_dict(data["run"])
-    return _plan(run, data.get("groups"), data.get("notes", ()), data["curves"])
+    provenance = provenance_from_dict(data.get("provenance"))
+    return _plan(run, data.get("groups"), data.get("notes", ()), data["curves"], provenance)
 
 
 # What the other layers read. These are functions, so that a plan's public members stay few.
@@ -329,6 +338,17 @@ def plan_from_dict(data: object) -> Plan:
 def stated_run(plan: Plan) -> Run | None:
     """The run that it was given, or `None` if its first curve's length stands in."""
     return plan._stated_run
+
+
+def provenance_of(plan: Plan) -> Provenance:
+    """What it remembers of the files that it was read from, through any edit."""
+    return plan._provenance
+
+
+def with_provenance(plan: Plan, provenance: Provenance) -> Plan:
+    copy = Plan.__new__(Plan)
+    vars(copy).update(vars(plan), _provenance=provenance)
+    return copy
 
 
 def resolved_curves(plan: Plan) -> dict[str, Schedule]:

@@ -3,5 +3,5 @@
 # ruff: noqa: F401, I001
 from . import everyday
 from . import torch, optax, transformers, timm, keras, deepspeed
-from . import gpt_neox, olmo, torchtitan, ultralytics, published
+from . import gpt_neox, megatron, olmo, torchtitan, mmengine, ultralytics, published
 from . import caffe2, mlnet, dinov3, yolo, mmpretrain

@@ -13,7 +13,9 @@ __all__ = [
     "gpt_neox",
     "inverse_sqrt",
     "keras",
+    "megatron",
     "mlnet",
+    "mmengine",
     "mmpretrain",
     "multi_step",
     "olmo",
@@ -600,6 +602,26 @@ class _gpt_neox:
 
 gpt_neox: _gpt_neox
 
+class _megatron:
+    def OptimizerParamScheduler(
+        self,
+        *,
+        max_lr: float,
+        lr_decay_steps: float | str,
+        lr_warmup_steps: float | str = 0,
+        lr_decay_style: Literal["constant", "linear", "cosine", "inverse-square-root", "WSD"] = "linear",
+        min_lr: float = 0.0,
+        init_lr: float = 0.0,
+        wsd_decay_steps: float | str = 0,
+        lr_wsd_decay_style: Literal["exponential", "linear", "cosine", "minus_sqrt"] = "exponential",
+        warmup_short: float = 0.0,
+        decay_short: float = 0.0,
+        wsd_short: float = 0.0,
+    ) -> Schedule:
+        """Linear warm-up, then a decay that ends at a step counted from 0."""
+
+megatron: _megatron
+
 class _olmo:
     def scheduler(
         self,
@@ -637,6 +659,79 @@ class _torchtitan:
         """Warm-up, stable, decay, with a first update above 0."""
 
 torchtitan: _torchtitan
+
+class _mmengine:
+    def LinearLR(
+        self,
+        *,
+        base_lr: float,
+        end: float | str,
+        begin: float | str = 0,
+        start_factor: float = ...,
+        end_factor: float = 1.0,
+        steps_per_tick: float | str = 1,
+    ) -> Schedule:
+        """A straight line from one share of the rate to another."""
+    def ConstantLR(
+        self,
+        *,
+        base_lr: float,
+        end: float | str,
+        begin: float | str = 0,
+        factor: float = ...,
+        steps_per_tick: float | str = 1,
+    ) -> Schedule:
+        """A lower rate for a while."""
+    def CosineAnnealingLR(
+        self,
+        *,
+        base_lr: float,
+        end: float | str,
+        begin: float | str = 0,
+        T_max: float | str | None = None,
+        eta_min: float = 0.0,
+        steps_per_tick: float | str = 1,
+    ) -> Schedule:
+        """Cosine decay between two ticks."""
+    def PolyLR(
+        self,
+        *,
+        base_lr: float,
+        end: float | str,
+        begin: float | str = 0,
+        eta_min: float = 0.0,
+        power: float = 1.0,
+        steps_per_tick: float | str = 1,
+    ) -> Schedule:
+        """Polynomial decay between two ticks."""
+    def MultiStepLR(
+        self,
+        *,
+        base_lr: float,
+        end: float | str,
+        milestones: Sequence[float | str],
+        begin: float | str = 0,
+        gamma: float = 0.1,
+        steps_per_tick: float | str = 1,
+    ) -> Schedule:
+        """A drop at each milestone."""
+    def StepLR(
+        self,
+        *,
+        base_lr: float,
+        end: float | str,
+        step_size: float | str,
+        begin: float | str = 0,
+        gamma: float = 0.1,
+        steps_per_tick: float | str = 1,
+    ) -> Schedule:
+        """A drop every so many ticks."""
+    def ExponentialLR(
+        self, *, base_lr: float, end: float | str, gamma: float, begin: float | str = 0, steps_per_tick: float | str = 1
+    ) -> Schedule:
+        """The same small drop at every tick."""
+
+mmengine: _mmengine
 
 class _ultralytics:
     def trainer(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..._model.plan import Plan, as_plan, resolved_curves, resolved_groups
+from ..._model.plan import Plan, as_plan, provenance_of, resolved_curves, resolved_groups
 from ..._model.run import Run
 from ..._model.schedule import Schedule
 from . import beginnings, endings, rises, values
@@ -59,8 +59,10 @@ def check(schedule: Schedule | Plan, run: Run | None = None) -> list[Finding]:
     >>> [(finding.kind, finding.step) for finding in lrx.check(cosine, lrx.Run(1_500))]
     [('rebound', 1000)]
     """
-    curves = list(curves_of(as_plan(schedule, run)))
-    findings = [
+    plan = as_plan(schedule, run)
+    curves = list(curves_of(plan))
+    findings = [Finding(kind, 0, message) for kind, message in provenance_of(plan).doubts]
+    findings += [
         Finding(kind, step, f"{name}: {message}" if len(curves) > 1 else message, name)
         for name, curve in curves
         for kind, step, message in faults(curve)

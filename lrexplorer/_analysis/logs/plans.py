@@ -4,9 +4,9 @@ import math
 from collections.abc import Mapping, Sequence
 
 from ..._errors import ScheduleError
-from ..._files.configs import load_documents
 from ..._files.document import Document
 from ..._files.logs import Log
+from ..._files.trainers import load_documents
 from ..._model.plan import Plan, as_plan
 from ..._model.run import Run
 from ..._model.schedule import horizon_of

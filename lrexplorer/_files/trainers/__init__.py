@@ -1,0 +1,54 @@
+"""Trainers' configs as plans. Each module whose name has no leading underscore holds one trainer's table and rules."""
+
+from collections.abc import Mapping, Sequence
+
+from ..._errors import ScheduleError, unknown
+from ..._model.plan import Plan
+from ..._model.run import Run
+from ..document import Document
+from ..sources import configs_of
+from ._config import Config
+from ._reading import distinctly_named, read_configs, source_in
+from ._records import AnyKey, NoSchedule, Question, Reading
+
+__all__ = [
+    "AnyKey",
+    "Config",
+    "NoSchedule",
+    "Question",
+    "Reading",
+    "distinctly_named",
+    "load",
+    "load_documents",
+    "read_configs",
+    "source_in",
+]
+
+
+def load(*paths: object, run: Run | None = None, overrides: Mapping[str, object] | None = None) -> Plan:
+    """The plan that one run's config files describe, or a saved plan.
+
+    A path may be a run's folder, and a dict, a dataclass or a namespace may stand for a file.
+    `overrides` beats the files, a later file beats an earlier one, and `run` only fills gaps.
+    `plan.notes` says what was used, and `lrx.check(plan)` what was assumed, ignored or left unread.
+    If the files cannot tell something, `ScheduleError.missing` names it, and each such name is a key
+    for `overrides`.
+    """
+    return load_documents(configs_of(paths), run, overrides)
+
+
+def load_documents(
+    documents: Sequence[Document], run: Run | None = None, overrides: Mapping[str, object] | None = None
+) -> Plan:
+    """`load`, for dropped files and pasted text. An open question is an error here, and so is an unused override."""
+    reading = read_configs(documents, run, overrides)
+    names = ", ".join(document.name for document in distinctly_named(documents))
+    if reading.missing:
+        questions = " ".join(question.text for question in reading.questions if question.state == "open")
+        message = f"{names}: the curve needs overrides for {', '.join(reading.missing)}. {questions}"
+        if "dataset_size" in reading.missing:
+            message += " A run with total_steps stands in for dataset_size."
+        raise ScheduleError(message, missing=reading.missing)
+    if reading.unused:
+        raise ScheduleError(f"{names}: {unknown('override', reading.unused[0], reading.names)}")
+    return reading.plan

@@ -1,0 +1,66 @@
+"""Parts of a plan that many trainers spell alike: a policy's own parameters, and further rates."""
+
+import re
+from collections.abc import Collection
+from dataclasses import replace
+
+from ..._formula.numbers import rounded
+from ..._model.kinds import MAX_NAME
+from ..._model.plan import MAX_GROUPS, Group
+from ..._model.policy import definition
+from ..._model.schedule import Schedule
+from ._config import Config
+from ._keys import NUMBER, Holds, Key
+from ._names import is_aside
+from ._records import AnyKey
+
+# `vision_lr` is the rate of a part of the model; `min_lr` is a level of the one curve.
+_RATE_OF_A_PART = re.compile(
+    r"(?P<before>\w+?)_(?:lr|learning_rate)|(?:lr|learning_rate)_(?P<after>backbone|head|te\d?|(?:text_)?encoder|decoder)"
+)
+_LEVELS = re.compile(
+    r"min|max|base|peak|init|start|end|final|warm|cool|decay|scale|target|last|best|current|use|auto|cos"
+)
+
+
+def make(policy: str, **params: object) -> Schedule:
+    """A schedule, without the warning that calling its policy would give: the reading makes that a finding."""
+    return Schedule(policy, params)
+
+
+def parameter_keys(policy: str, prefix: str, *, skip: Collection[str] = ()) -> dict[str, AnyKey]:
+    """The table of a block that spells a policy's parameters as the policy does."""
+    found = definition(policy)
+    return {
+        name: Key(prefix + name, Holds(kind), found.parameters.defaults.get(name), stand_in=found.example.get(name))
+        for name, kind in found.parameters.fields.items()
+        if name not in skip
+    }
+
+
+def parameters(config: Config, policy: str, keys: dict[str, AnyKey]) -> dict[str, object]:
+    defaults = definition(policy).parameters.defaults
+    may_be_empty = {name for name, default in defaults.items() if default is None}
+    return {name: config.get(key) if name in may_be_empty else config[key] for name, key in keys.items()}
+
+
+def exclusive(keys: dict[str, AnyKey]) -> dict[str, AnyKey]:
+    """As keyword arguments, which only their own scheduler takes."""
+    return {name: replace(key, exclusive=True) for name, key in keys.items()}
+
+
+def rate_groups(config: Config, peak: float, block: str = "") -> dict[str, Group]:
+    """The other rates beside the main one, each as a multiple of it."""
+    groups: dict[str, Group] = {}
+    for key, setting in config.files.winners():
+        home, _, name = key.rpartition(".")
+        match = _RATE_OF_A_PART.fullmatch(name)
+        if not match or home != block or key in config.known or len(groups) == MAX_GROUPS:
+            continue
+        part = match["before"] or match["after"]
+        is_rate = isinstance(setting.value, float) and 0 < setting.value <= 1
+        if is_rate and peak and len(part) <= MAX_NAME and not _LEVELS.search(part) and not is_aside(part):
+            groups[part] = rounded(config[Key(key, NUMBER)] / peak, 14)
+    if groups:
+        config.note(f"The rate of {', '.join(groups)} is drawn as a group, which follows the main schedule.")
+    return groups

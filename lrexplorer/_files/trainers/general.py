@@ -1,0 +1,198 @@
+"""The general reading of a file that no trainer claims. All of it is assumed, and listed as such."""
+
+import math
+from dataclasses import replace
+
+from ..._model.plan import Plan
+from ..._model.schedule import Schedule
+from ..._model.sequence import sequence
+from ..settings import Section, Setting, Unknown
+from . import _vocabulary as terms
+from ._config import Config
+from ._lengths import optional_run, share
+from ._parameters import make, rate_groups
+from ._records import shown
+from ._timeline import Timeline
+from ._trainer import Block, Trainer
+from ._vocabulary import Finder, rank, shape_named
+
+_TO_A_FLOOR = {"cosine": "warmup_cosine", "linear": "warmup_linear", "polynomial": "warmup_polynomial"}
+_ENDLESS = ("constant", "plateau", "step", "exponential", "inverse_sqrt")
+
+
+def claims(block: Block) -> bool:
+    """With no rate, it takes two other parts of a schedule to make one."""
+    others = [terms.EPOCHS, terms.STEPS, terms.SHAPE, terms.WARMUP_STEPS, terms.WARMUP_RATIO, terms.BATCH]
+    settings = block.section.by_key.values()
+    return sum(any(rank(term, setting) is not None for setting in settings) for term in others) >= 2  # type: ignore[arg-type]
+
+
+def rate_keys(section: Section) -> list[str]:
+    """The main rate of each block that has one. Blocks with the same rate count as one."""
+    for term in (terms.RATE, terms.RATE_OF_A_PART):
+        ranked = [(at, setting) for setting in section.by_key.values() if (at := rank(term, setting)) is not None]
+        stated = [pair for pair in ranked if not isinstance(pair[1].value, Unknown) and pair[1].value]
+        best: dict[str, Setting] = {}
+        for _, setting in sorted(stated or ranked[:1], key=lambda pair: pair[0]):
+            best.setdefault(setting.block, setting)
+        by_value = {repr(setting.value): setting.key for setting in reversed(best.values())}
+        if by_value:
+            return list(reversed(by_value.values()))
+    return []
+
+
+def _rivals(config: Config, anchor: str) -> list[str]:
+    keys = [key for part in config.files.parts for key in rate_keys(part.block.section)]
+    return [block for key in keys if (block := key.rpartition(".")[0]) != anchor]
+
+
+def _peak(found: Finder, timeline: Timeline) -> float:
+    term = terms.RATE if found.setting(terms.RATE) else terms.RATE_OF_A_PART
+    found.config.accept("lr")
+    if "lr" in found.config.overrides and not found.setting(term):
+        return found.config[replace(term.key, spelled="lr")]
+    rate, stated = found[term], found.setting(term)
+    if stated and stated.name == "blr":
+        found.config.doubt("assumed", "blr is taken to be the rate for a batch of 256, as in MAE, and is scaled.")
+        return rate * found[terms.BATCH] * timeline.devices * (found.get(terms.ACCUMULATION) or 1) / 256
+    return rate
+
+
+def _shape(found: Finder) -> str:
+    stated = found.setting(terms.SHAPE)
+    if stated and shape_named(stated.value) and not isinstance(stated.value, Unknown):
+        return found[terms.SHAPE]
+    if found.get(terms.COSINE):
+        guess = "cosine"
+    elif found.has(terms.MILESTONES) or (found.has(terms.STEP_SIZE) and found.has(terms.GAMMA)):
+        guess = "step"
+    elif found.has(terms.FLOOR) or found.has(terms.FLOOR_RATIO):
+        guess = "cosine"
+    elif any(map(found.has, (terms.WARMUP_STEPS, terms.WARMUP_RATIO, terms.WARMUP_EPOCHS, terms.WARMUP))):
+        guess = "linear"
+    else:
+        guess = "constant"
+    cause = "The file names no shape"
+    if stated:
+        found.config.accept(stated.key)
+        cause = f"{shown(stated.key, stated.value)} is no shape that is known"
+    return found.config.assume(terms.SHAPE.key, guess, f"{cause}, so the decay is taken to be {guess!r}.")
+
+
+def _warmup(found: Finder, timeline: Timeline) -> int | str:
+    """The first of its forms that is not 0. A count below 1 is a share of the run."""
+    for term in (terms.WARMUP_STEPS, terms.WARMUP_EPOCHS, terms.WARMUP_RATIO, terms.WARMUP):
+        stated = found.config.peek(found.key(term))
+        if isinstance(stated, Unknown) and found.has(terms.WARMUP_RATIO) and term is not terms.WARMUP_RATIO:
+            found.config.accept(found.key(term))  # the script works it out from the ratio
+        elif length := found.get(term):
+            if term is terms.WARMUP_EPOCHS or (term is terms.WARMUP and 1 <= length < (timeline.epochs or 0)):
+                return timeline.of_epochs(length)
+            if term is terms.WARMUP_RATIO or length < 1:
+                return share(timeline.run, length, math.ceil(round(length * timeline.run.total_steps, 6)))
+            return int(length)
+    return 0
+
+
+def _first_share(found: Finder, peak: float) -> float:
+    """Of the peak, at which the warm-up starts."""
+    if (rate := found.get(terms.WARMUP_FROM)) is not None:
+        return rate / peak if peak else 0
+    # mmcv's `warmup_ratio` is this, and stands beside the warm-up's length.
+    if found.has(terms.WARMUP_RATIO) and "warmup_steps" in found.guesses and found.config.files.under("lr_config."):
+        return found[terms.WARMUP_RATIO._replace(meaning=terms.WARMUP_FACTOR.meaning)]
+    return found.get(terms.WARMUP_FACTOR) or 0
+
+
+def _floor(found: Finder, peak: float) -> float:
+    floor = found.get(terms.FLOOR)
+    return peak * (found.get(terms.FLOOR_RATIO) or 0) if floor is None else floor
+
+
+def _length(found: Finder, timeline: Timeline, term: terms.Term[int], length: int) -> int | str:
+    stated = found.setting(term)
+    return timeline.of_epochs(length) if timeline.counts_epochs(stated.name if stated else "", length) else length
+
+
+def _drops(found: Finder, timeline: Timeline, shape: str, peak: float) -> Schedule:
+    """A decay in stairs, on the run's clock and with no warm-up."""
+    tick = timeline.steps_per_epoch if timeline.is_in_epochs else 1
+    if shape == "exponential":
+        return make("torch.ExponentialLR", base_lr=peak, gamma=found[terms.GAMMA], steps_per_tick=tick)
+    gamma = found.assume(terms.GAMMA, 0.1, "Each drop is taken to divide the rate by 10.")
+    if found.has(terms.STEP_SIZE) and not found.has(terms.MILESTONES):
+        every = _length(found, timeline, terms.STEP_SIZE, found[terms.STEP_SIZE])
+        return make("torch.StepLR", base_lr=peak, step_size=every, gamma=gamma)
+    milestones, stated = found[terms.MILESTONES], found.setting(terms.MILESTONES)
+    in_epochs = timeline.counts_epochs(stated.name if stated else "", min(milestones, default=0))
+    lengths = [timeline.of_epochs(each) if in_epochs else each for each in milestones]
+    return make("multi_step", peak=peak, milestones=lengths, gamma=gamma)
+
+
+def _smooth(found: Finder, timeline: Timeline, shape: str, peak: float, warmup: int | str) -> Schedule:
+    """A decay that follows a warm-up from 0."""
+    start = {"peak": peak, "warmup_steps": warmup}
+    if shape == "plateau":
+        found.config.doubt("assumed", "The rate drops when a metric stalls, which cannot be drawn: this is its start.")
+    if shape in ("constant", "plateau"):
+        return make("constant", **start)
+    if shape == "inverse_sqrt":
+        return make("inverse_sqrt", **start)
+    final, total = _floor(found, peak), timeline.run.total_steps
+    if shape == "restarts":
+        if found.has(terms.PERIOD):
+            period = _length(found, timeline, terms.PERIOD, found[terms.PERIOD])
+        else:
+            cycles = found.assume(terms.CYCLES, 1, "It is taken to have one cycle.")
+            period = max((total - timeline.run.steps(warmup)) // cycles, 1)
+        return make("cosine_restarts", period=period, final=final, **start)
+    if shape == "wsd":
+        cooling = found.assume(terms.DECAY_STEPS, max(total // 5, 1), "The cool-down is taken to be the last fifth.")
+        return make("wsd", total_steps="100%", decay_steps=cooling, final=final, **start)
+    if shape == "one_cycle":
+        return make(
+            "one_cycle", peak=peak, total_steps="100%", warmup_steps=warmup or "30%", final=final, start=peak / 25
+        )
+    power = {"power": found.assume(terms.POWER, 1.0, "The power is taken to be 1.")} if shape == "polynomial" else {}
+    end = found.get(terms.DECAY_STEPS) or "100%"
+    return make(_TO_A_FLOOR[shape], total_steps=end, final=final, **start, **power)
+
+
+def _schedule(found: Finder, timeline: Timeline, shape: str, peak: float) -> Schedule:
+    warmup = _warmup(found, timeline)
+    first = _first_share(found, peak) if warmup else 0
+    if shape in ("step", "exponential"):
+        drops = _drops(found, timeline, shape, peak)
+        if not warmup:
+            return drops
+        return drops * sequence(make("ramp", start=first, end=1.0, total_steps=warmup), make("constant", peak=1.0))
+    schedule = _smooth(found, timeline, shape, peak, warmup)
+    if not first or schedule.params.get("total_steps", "100%") != "100%" or shape in ("one_cycle", "inverse_sqrt"):
+        return schedule
+    rest = {"total_steps": "rest"} if "total_steps" in schedule.params and timeline.has_length else {}
+    up = make("ramp", start=peak * first, end=peak, total_steps=warmup)
+    return sequence(up, schedule.replace(peak="previous", warmup_steps=0, **rest))
+
+
+def read(config: Config) -> Plan:
+    anchor = config.files.focus.rpartition(".")[0]
+    found = Finder(config, anchor, _rivals(config, anchor), is_guess=True)
+    timeline = Timeline(found, counts_steps=found.has(terms.WARMUP_STEPS) or found.has(terms.WARMUP_RATIO))
+    peak, shape = _peak(found, timeline), _shape(found)
+    schedule = _schedule(found, timeline, shape, peak)
+    run = timeline.run if timeline.has_length or shape not in _ENDLESS or "total_steps" in config.questions else None
+    plan = Plan(run or optional_run(config), lr=schedule, groups=rate_groups(config, peak, anchor))
+
+    if config.files.under("actor_rollout_ref."):
+        config.note("In verl a step is a whole rollout, so with a warm-up the first one learns nothing.")
+    listed = f": {'; '.join(found.guesses.values())}" if found.guesses else ""
+    config.doubt(
+        "assumed",
+        f"No known trainer has these keys, so they are read by their common meaning{listed}. "
+        "Check that against the training code.",
+        first=True,
+    )
+    return plan
+
+
+TRAINER = Trainer("a config of no known trainer", claims, read, harmless="*ppo_epochs", is_known=False)

@@ -1,0 +1,57 @@
+"""What a plan remembers of the files that it was read from."""
+
+from typing import Literal, NamedTuple, TypeAlias, get_args
+
+from .._errors import invalid
+
+DoubtKind: TypeAlias = Literal["assumed", "ignored_setting", "unread_key", "ends_early"]
+Answer: TypeAlias = bool | int | float | str | tuple["Answer", ...]
+
+
+class Doubt(NamedTuple):
+    """A finding about the files, which the curve alone does not show."""
+
+    kind: DoubtKind
+    message: str
+
+
+class Provenance(NamedTuple):
+    """`answers` are what the files could not tell, such as the size of the data. Reading them again needs those."""
+
+    doubts: tuple[Doubt, ...] = ()
+    answers: tuple[tuple[str, Answer], ...] = ()
+
+    def to_dict(self) -> dict[str, object]:
+        return {
+            "findings": [doubt._asdict() for doubt in self.doubts],
+            "answers": {name: _plain(answer) for name, answer in self.answers},
+        }
+
+
+def provenance_from_dict(data: object) -> Provenance:
+    match data:
+        case None:
+            return Provenance()
+        case {"findings": list(findings), "answers": dict(answers)}:
+            pairs = tuple((str(name), as_answer(value)) for name, value in answers.items())
+            return Provenance(tuple(map(_doubt, findings)), pairs)
+    raise invalid("provenance", data, "it must hold 'findings' and 'answers'")
+
+
+def as_answer(value: object) -> Answer:
+    if isinstance(value, list | tuple):
+        return tuple(map(as_answer, value))
+    if not isinstance(value, bool | int | float | str):
+        raise invalid("answer", value, "it must be a number, a flag, text or a list")
+    return value
+
+
+def _plain(answer: Answer) -> object:
+    return list(map(_plain, answer)) if isinstance(answer, tuple) else answer
+
+
+def _doubt(data: object) -> Doubt:
+    match data:
+        case {"kind": kind, "message": str(message)} if kind in get_args(DoubtKind):
+            return Doubt(kind, message)
+    raise invalid("finding", data, "it must hold a known 'kind' and a 'message'")
