@@ -1,6 +1,5 @@
 // The in-page half of browser.py. A curve counts as drawn once its line in the page peaks at the new value, on an axis that fits it.
 window.bench = {
-  delay: 0,
   sleep: (ms) => new Promise((resolve) => setTimeout(resolve, ms)),
   output: () => document.querySelector(".jp-OutputArea"),
 
@@ -20,10 +19,9 @@ window.bench = {
       observer.observe(bench.output(), { subtree: true, childList: true, attributes: true, characterData: true });
     }),
 
-  shows(peak) {
-    const written = /BASE_LR = (\S+)/.exec(bench.output().textContent)?.[1];
-    return Math.abs(bench.peak() / peak - 1) < 0.01 && Math.abs(written / peak - 1) < 0.01;
-  },
+  draws: (peak) => Math.abs(bench.peak() / peak - 1) < 0.01,
+  writes: (peak) => Math.abs(/BASE_LR = (\S+)/.exec(bench.output().textContent)?.[1] / peak - 1) < 0.01,
+  shows: (peak) => bench.writes(peak) && bench.draws(peak),
 
   slide: (position) => bench.output().querySelector(".noUi-target").noUiSlider.set(position),
 
@@ -35,7 +33,12 @@ window.bench = {
     return (await drawn) - start;
   },
 
-  move: ([position, peak]) => bench.timed(() => bench.slide(position), () => bench.shows(peak)),
+  // `end` is "draws" for the curve alone, or "shows" for the curve and the code.
+  async move([position, peak, end]) {
+    const time = await bench.timed(() => bench.slide(position), () => bench[end](peak));
+    if (!bench.shows(peak)) await bench.until(() => bench.shows(peak));
+    return time;
+  },
 
   pull([clientX, clientY]) {
     const before = bench.peak();
@@ -43,22 +46,40 @@ window.bench = {
     return bench.timed(() => handle.dispatchEvent(new PointerEvent("pointermove", { clientX, clientY })), () => Math.abs(bench.peak() / before - 1) > 0.01);
   },
 
-  // The time from the first move, and from the last, until the last is drawn.
-  // On the clock, moves that fall due while the page is busy come in a bunch. Otherwise each waits for the one before.
-  async burst([moves, onTheClock]) {
-    const drawn = bench.until(() => bench.shows(moves.at(-1)[1]));
-    const start = performance.now();
+  // A quick drag, with a move every 16 ms. The time from its last move until the curve and the code show that.
+  async settling(moves) {
+    const [, peak] = moves.at(-1);
+    const settled = bench.until(() => bench.shows(peak));
     let last;
-    for (const [index, [position]] of moves.entries()) {
-      const pause = onTheClock ? start + 16 * index - performance.now() : 16 * (index > 0);
-      if (pause > 0) await bench.sleep(pause);
-      bench.slide(position);
+    for (const [position] of moves) {
+      await bench.sleep(16);
       last = performance.now();
+      bench.slide(position);
     }
-    const end = await drawn;
-    await bench.sleep(600);
-    if (!bench.shows(moves.at(-1)[1])) throw new Error("an earlier value won");
-    return [end - start, end - last];
+    const end = await settled;
+    await bench.sleep(400);
+    if (!bench.shows(peak)) throw new Error("an earlier value won");
+    return end - last;
+  },
+
+  async soak(moves) {
+    for (const [position, peak] of moves) {
+      const shown = bench.until(() => bench.shows(peak));
+      bench.slide(position);
+      await shown;
+    }
+  },
+
+  async pick(policies) {
+    const opener = bench.output().querySelector(".lrx-opener");
+    const choice = (policy) => [...bench.output().querySelectorAll(".lrx-choice b")].find((each) => each.textContent === policy);
+    for (const policy of policies) {
+      opener.click();
+      if (!choice(policy)) await bench.until(() => choice(policy));
+      const picked = bench.until(() => opener.textContent === policy);
+      choice(policy).click();
+      await picked;
+    }
   },
 
   async plotlyAlone(peak) {
@@ -69,9 +90,4 @@ window.bench = {
     await Plotly.react(plot, [{ x, y: x.map((step) => peak * (1 + Math.cos(step / 31831))) }], { width: 720, height: 300 });
     return performance.now() - start;
   },
-};
-
-const send = WebSocket.prototype.send;
-WebSocket.prototype.send = function (data) {
-  bench.delay ? setTimeout(() => send.call(this, data), bench.delay) : send.call(this, data);
 };

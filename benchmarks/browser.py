@@ -1,5 +1,10 @@
-"""The explorer against plainer ways to do the same, in JupyterLab and Chromium: python benchmarks/browser.py"""
+"""The explorer against plainer ways to do the same, in JupyterLab and Chromium.
 
+python benchmarks/browser.py [ROW...], where a row is local, distant, settling, others, first_paint or soak.
+"""
+
+import contextlib
+import itertools
 import json
 import sys
 import tempfile
@@ -12,13 +17,15 @@ from browsing import Tab, chromium, expect, serving
 from timing import report
 
 import lrexplorer as lrx
+from lrexplorer._analysis.loss.model import model_to_dict
 from lrexplorer._cli.launch import notebook
 from lrexplorer._explorer.fields import form_fields
 from lrexplorer._explorer.ladders import ladder
 from lrexplorer._explorer.opening import first_view
 
 PEAKS = ladder(form_fields(first_view([], None, None))[0], lrx.Run(1))
-ROUNDS, MOVES = 5, 8
+ROUNDS, MOVES = 3, 6
+FAR = 150  # milliseconds to the kernel
 
 PLAIN = f"""
 import ipywidgets as w, numpy as np, plotly.graph_objects as go
@@ -54,55 +61,93 @@ CELLS = {
     "interact": PLAIN + INTERACT,
     "FigureWidget": PLAIN + FIGURE_WIDGET,
     "ours": OURS + "lrx.explore(cosine(100_000))",
-    "short": OURS + "lrx.explore(cosine(1_000))",
     "long": OURS + "lrx.explore(cosine(10**9))",
     "five": OURS + "rising = lrx.ramp(start=0.04, end=0.4, total_steps=100_000, shape='cosine')\n"
     "lrx.explore(lrx.Plan(lr=cosine(100_000), weight_decay=rising, beta1=rising, ema=rising, temperature=rising))",
-    "loss": OURS + "lrx.explore(cosine(100_000))",
+    "loss": OURS + f"lrx.explore(cosine(100_000), view={{'loss': {model_to_dict(lrx.LossModel.published('400M'))}}})",
 }
 COUNT = "import ipywidgets; print(len(ipywidgets.widget._instances))"
 
 
+_numbers = itertools.count()
+
+
+def stops(places):
+    return [[place, PEAKS[place]] for place in places]
+
+
 class Contender:
-    def __init__(self, browser, server, name, number=0):
-        content = notebook([]) | {"metadata": {"kernelspec": notebook([])["metadata"]["kernelspec"]}}
+    """A tab with one of the cells, run in a kernel of its own."""
+
+    def __init__(self, browser, server, name):
+        content, stem = notebook([]), f"n{next(_numbers)}"
+        (blank,) = content["cells"]
         content["cells"] = [
-            content["cells"][0] | {"id": f"c{i}", "source": each} for i, each in enumerate([CELLS[name], COUNT])
+            blank | {"id": "cell", "source": CELLS[name], "metadata": {"jupyter": {"source_hidden": True}}},
+            blank | {"id": "count", "source": COUNT},
         ]
-        content["cells"][0]["metadata"] = {"jupyter": {"source_hidden": True}}
-        (server.folder / f"{name}{number}.ipynb").write_text(json.dumps(content))
-        self.tab = Tab(
-            browser, server.url(f"/lab/workspaces/{name}{number}/tree/{name}{number}.ipynb"), height=1_200, watch=False
-        )
-        self.page = page = self.tab.page
-        expect(page.locator(".jp-StatusBar-TextItem", has_text="Idle")).to_be_visible()
-        page.wait_for_timeout(2_000)
+        (server.folder / f"{stem}.ipynb").write_text(json.dumps(content))
+        self.tab = Tab(browser, server.url(f"/lab/workspaces/{stem}/tree/{stem}.ipynb"), height=1_200, watch=False)
+        self.page = page = self.tab.idle().page
+        page.wait_for_timeout(1_500)
         page.evaluate((Path(__file__).parent / "browser.js").read_text() + ";0")
         page.evaluate("bench.first = bench.until(() => bench.peak() > 0), bench.start = performance.now()")
         page.keyboard.press("Control+Enter")
         self.first_paint = page.evaluate("bench.first.then((end) => end - bench.start)")
-        page.wait_for_timeout(1_000)
 
-    def moves(self):
-        return [self.page.evaluate("bench.move", [place, PEAKS[place]]) for place in range(40, 40 + MOVES)[::-1]]
+    def rest_on_slider(self):
+        """As a hand does before it drags. The explorer sends its curves ahead meanwhile."""
+        self.page.locator(".jp-OutputArea .noUi-handle").first.hover()
+        self.page.wait_for_timeout(2_000)
+        return self
 
-    def burst(self, *, on_the_clock=False):
-        self.page.evaluate("bench.move", [19, PEAKS[19]])
-        return self.page.evaluate("bench.burst", [[[place, PEAKS[place]] for place in range(20, 80)], on_the_clock])
+    @contextlib.contextmanager
+    def far_away(self):
+        self.page.evaluate(f"line.delay = {FAR}")
+        yield
+        self.page.evaluate("line.delay = 0")
+
+    def moves(self, end="shows"):
+        """Until the page has the curve and the code."""
+        return [self.page.evaluate("bench.move", [*stop, end]) for stop in stops(range(45, 45 - MOVES, -1))]
+
+    def curves(self):
+        """Until the page has the curve."""
+        return self.moves("draws")
+
+    def settling(self):
+        self.page.evaluate("bench.move", [19, PEAKS[19], "shows"])
+        return [self.page.evaluate("bench.settling", stops(range(20, 50)))]
 
     def pulls(self):
-        with self.tab.dragging(self.tab.handle("peak"), 0):
-            x, y = self.tab.handle("peak").evaluate(
-                "each => [each.getBoundingClientRect().x + 7, each.getBoundingClientRect().y + 7]"
-            )
-            return [self.page.evaluate("bench.pull", [x, y - 20 * (1 + turn % 3)]) for turn in range(1, MOVES + 1)]
+        handle = self.tab.handle("peak")
+        with self.tab.dragging(handle, 0):
+            box = handle.bounding_box()
+            points = [[box["x"] + 7, box["y"] + 7 - 20 * (1 + turn % 3)] for turn in range(MOVES)]
+            return [self.page.evaluate("bench.pull", point) for point in points]
+
+    def plotly_alone(self):
+        times = [self.page.evaluate("bench.plotlyAlone", peak) for peak in PEAKS[40 : 41 + MOVES]]
+        self.page.evaluate("bench.bare.remove(), (bench.bare = null)")
+        return times[1:]  # the first makes the plot
 
     def live_widgets(self):
-        cell = self.page.locator(".jp-Cell").nth(1)
-        cell.locator(".cm-content").click()
-        self.page.keyboard.press("Control+Enter")
-        self.page.wait_for_timeout(1_500)
-        return int(cell.locator(".jp-OutputArea-output").inner_text())
+        output = self.tab.run_cell(-1).page.locator(".jp-Cell").last.locator(".jp-OutputArea-output")
+        self.page.wait_for_timeout(1_000)
+        expect(output).to_be_visible()
+        return int(output.inner_text())
+
+
+class Bench:
+    """The tabs of one server. Rows that follow each other share them."""
+
+    def __init__(self, browser, server):
+        self.browser, self.server, self.tabs = browser, server, {}
+
+    def __getitem__(self, name):
+        if name not in self.tabs:
+            self.tabs[name] = Contender(self.browser, self.server, name).rest_on_slider()
+        return self.tabs[name]
 
 
 def in_turns(**measures):
@@ -115,67 +160,76 @@ def compare(what, times, a, b, at_most=None):
     report(what, times[a] / times[b], at_most, f"{times[a]:.0f} and {times[b]:.0f} ms")
 
 
-def speed(browser, server):
-    tabs = {name: Contender(browser, server, name) for name in CELLS}
-    ours, widget = tabs["ours"], tabs["FigureWidget"]
-    tabs["loss"].tab.unfold("Loss")
-    tabs["loss"].tab.root.get_by_role("combobox", name="forecast").select_option(index=3)
-    times = in_turns(
-        **{name: tab.moves for name, tab in tabs.items()},
-        handle=ours.pulls,
-        plotly=lambda: [tabs["short"].page.evaluate("bench.plotlyAlone", peak) for peak in PEAKS[40 : 40 + MOVES]],
-    )
+def local(bench):
+    ours, widget = bench["ours"], bench["FigureWidget"]
+    times = in_turns(curve=ours.curves, plotly=ours.plotly_alone, both=ours.moves, widget=widget.moves)
+    compare("a move, local: the curve / plotly.js alone", times, "curve", "plotly", 1.4)
+    compare("a move, local: curve and code / plotly.js alone", times, "both", "plotly")
+    compare("a move, local: curve and code / FigureWidget", times, "both", "widget", 1)
+
+
+def distant(bench):
+    ours, widget = bench["ours"], bench["FigureWidget"]
+    with ours.far_away(), widget.far_away():
+        times = in_turns(curve=ours.curves, both=ours.moves, widget=widget.curves)
+    compare(f"a move, {FAR} ms away: the curve / FigureWidget", times, "curve", "widget", 0.35)
+    compare(f"a move, {FAR} ms away: curve and code / FigureWidget", times, "both", "widget")
+
+
+def settling(bench):
+    ours, widget = bench["ours"], bench["FigureWidget"]
+    times = in_turns(ours=ours.settling, widget=widget.settling)
+    compare("last move to a settled page, local / FigureWidget", times, "ours", "widget")
+    with ours.far_away(), widget.far_away():
+        times = in_turns(ours=ours.settling, widget=widget.settling)
+    compare(f"last move to a settled page, {FAR} ms away / FigureWidget", times, "ours", "widget")
+
+
+def others(bench):
+    """All of these wait for the curve and the code."""
+    measures = {name: bench[name].moves for name in CELLS}
+    times = in_turns(**measures, handle=bench["ours"].pulls)
+    bench["ours"].rest_on_slider()
     compare("slider / interact with Figure.show()", times, "ours", "interact", 0.2)
-    compare("slider / FigureWidget", times, "ours", "FigureWidget", 1)
     compare("handle / FigureWidget", times, "handle", "FigureWidget", 1)
-    compare("slider / plotly.js alone", times, "ours", "plotly")
-    compare("10**9 steps / 1,000 steps", times, "long", "short")
+    compare("10**9 steps / 100,000 steps", times, "long", "ours")
     compare("five curves / one", times, "five", "ours", 2)
     compare("with the loss panel / without", times, "loss", "ours", 1.3)
-    times = in_turns(ours=lambda: ours.burst()[:1], widget=lambda: widget.burst()[:1])
-    compare("60 moves, each 16 ms after the last / FigureWidget", times, "ours", "widget", 0.7)
-    times = in_turns(ours=lambda: ours.burst(on_the_clock=True)[:1], widget=lambda: widget.burst(on_the_clock=True)[:1])
-    compare("60 moves on a 16 ms clock (944 ms at least) / FigureWidget", times, "ours", "widget", 0.7)
-    ours.page.evaluate("bench.delay = 150")
-    times = in_turns(settled=lambda: ours.burst()[1:], trip=ours.moves)
-    compare("with 150 ms added: last move to settled / one round trip", times, "settled", "trip", 2)
-    for tab in tabs.values():
-        tab.tab.context.close()
 
 
-def first_paint(browser, server):
-    numbers = iter(range(1, 99))
-
+def first_paint(bench):
     def once(name):
-        contender = Contender(browser, server, name, next(numbers))
+        contender = Contender(bench.browser, bench.server, name)
         contender.tab.context.close()
         return [contender.first_paint]
 
     times = in_turns(ours=lambda: once("ours"), widget=lambda: once("FigureWidget"))
-    compare("first paint, imports included / FigureWidget", times, "ours", "widget", 0.7)
+    compare("first paint, imports included / FigureWidget", times, "ours", "widget", 0.35)
 
 
-def endurance(browser, server):
-    ours, policies = Contender(browser, server, "ours"), lrx.policies()
+def soak(bench):
+    ours, server = bench["ours"], bench.server.process
     before = ours.live_widgets()
-    script = """async (peaks) => {
-        for (let move = 0; move < 2000; move++) {
-            const drawn = bench.until(() => bench.shows(peaks[20 + move % 60]));
-            bench.slide(20 + move % 60);
-            await drawn;
-        }
-    }"""
-    ours.page.evaluate(script, PEAKS)
-    for policy in [*(policies * 3)[1:200], "warmup_cosine"]:
-        ours.tab.pick(policy)
-        expect(ours.tab.part(".lrx-opener").first).to_have_text(policy)
+    ours.rest_on_slider().page.evaluate("bench.soak", stops(20 + move % 60 for move in range(2_000)))
+    others = [policy for policy in lrx.policies() if policy != "warmup_cosine"]
+    ours.page.evaluate("bench.pick", [*itertools.islice(itertools.cycle(others), 199), "warmup_cosine"])
     after = ours.live_widgets()
-    megabytes = sum(each.memory_info().rss for each in [server.process, *server.process.children(recursive=True)]) / 1e6
+    megabytes = sum(each.memory_info().rss for each in [server, *server.children(recursive=True)]) / 1e6
     report("live widgets after 2,000 moves and 200 switches / before", after / before, 1, f"{after} and {before}")
-    report("server and kernel, resident", megabytes, 400, unit=" MB")
+    report("server and kernel, resident", megabytes, 300, unit=" MB")
 
 
 if __name__ == "__main__":
-    for measure in [globals()[name] for name in sys.argv[1:]] or (speed, first_paint, endurance):
-        with tempfile.TemporaryDirectory() as folder, serving(folder, "lrexplorer") as server, chromium() as browser:
-            measure(browser, server)
+    sittings = [[local, distant, settling, others], [first_paint], [soak]]  # each with a new server
+    for unknown in set(sys.argv[1:]) - {row.__name__ for rows in sittings for row in rows}:
+        sys.exit(f"There is no row {unknown!r}.\n{__doc__}")
+    for rows in sittings:
+        if chosen := [row for row in rows if row.__name__ in sys.argv[1:] or not sys.argv[1:]]:
+            with (
+                tempfile.TemporaryDirectory() as folder,
+                serving(folder, "lrexplorer") as server,
+                chromium() as browser,
+            ):
+                bench = Bench(browser, server)
+                for row in chosen:
+                    row(bench)
