@@ -4,6 +4,7 @@ Any paths given are real logs to identify as well.
 """
 
 import csv
+import dataclasses
 import json
 import sys
 import tempfile
@@ -16,7 +17,6 @@ import numpy as np
 from timing import best_of, report
 
 import lrexplorer as lrx
-from lrexplorer._analysis.logs.verdict import verdict
 
 ROWS = 1_000_000
 SCHEDULE = lrx.warmup_cosine(peak=3e-4, total_steps=ROWS, warmup_steps=2_000)
@@ -95,6 +95,29 @@ def peak_bytes(path: Path) -> int:
     return peak
 
 
+def report_verdicts(path: Path) -> None:
+    """Against the larger of two budgets. Each verdict is the first on its log, so nothing is remembered."""
+    log, steps = lrx.read_log(path), np.arange(ROWS)
+    dipping = log.lr * np.where((steps > 600_000) & (steps < 600_200), 0.5, 1)
+    cases = {
+        "matches": (SCHEDULE, log.lr),
+        "matches, in 4 digits": (SCHEDULE, np.array([float(f"{rate:.3e}") for rate in log.lr])),
+        "skipped updates": (SCHEDULE, SCHEDULE(steps - steps // 100_000)),
+        "200 stray rows": (SCHEDULE, dipping),
+        "another warm-up": (SCHEDULE.replace(warmup_steps=9_000), log.lr),
+    }
+    for name, (schedule, rates) in cases.items():
+        ours, evaluating, reading = best_of(
+            3, partial(first_verdict, schedule, log, rates), partial(schedule, log.steps), partial(lrx.read_log, path)
+        )
+        detail = f"{ours * 1e3:.0f} ms: {ours / evaluating:.1f}× evaluating, {ours / reading:.2f}× reading"
+        report(f"verdict against its budget: {name}", ours / max(5 * evaluating, 0.3 * reading), 1, detail)
+
+
+def first_verdict(schedule: lrx.Schedule, log: lrx.Log, rates: np.ndarray) -> lrx.Verdict:
+    return lrx.verdict(schedule, dataclasses.replace(log, lr=rates))
+
+
 def main() -> None:
     report_growth("console output", write_console, ROWS // 5)
     report_growth("event file", write_events, ROWS // 5)
@@ -111,10 +134,8 @@ def main() -> None:
             report(f"{suffix}: time a row, against a log a tenth as long", ours / tenth / 10, 1.5)
             peak = peak_bytes(long)
             report(f"{suffix}: memory a row, likewise", peak / peak_bytes(short) / 10, 1.5, f"{peak / 2**20:.0f} MB")
+        report_verdicts(Path(folder, "long.csv"))
         log = lrx.read_log(long)
-    for name, schedule in {"matches": SCHEDULE, "does not match": SCHEDULE.replace(warmup_steps=9_000)}.items():
-        [seconds] = best_of(20, partial(verdict, lrx.Plan(lr=schedule), log))
-        report(f"verdict on a million rows: {name}", seconds * 1_000, 5, unit=" ms")
     report("identify: a million rows", best_of(3, partial(lrx.identify, log))[0], 2, unit=" s")
     for path in sys.argv[1:]:
         report(f"identify: {Path(path).name}", best_of(3, partial(lrx.identify, path))[0], 2, unit=" s")

@@ -11,6 +11,7 @@ from .._analysis.checks import KINDS
 from .._code import TARGETS
 from .._code.wiring import WIRINGS
 from .._errors import ScheduleError
+from .._files.logs import showing_progress
 from . import launch, reports
 
 _OTHER_COMMANDS = """other commands (each has its own --help):
@@ -90,7 +91,8 @@ def _plot_parser() -> _Parser:
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     try:
-        return _run(arguments)
+        with showing_progress(_print_progress):
+            return _run(arguments)
     except ScheduleError as error:
         _report(error, as_json="--json" in arguments)
         return 2
@@ -112,6 +114,13 @@ def _run(arguments: list[str]) -> int:
         if "=" not in argument and argument != "--allow-root":
             parser.error(f"unrecognized argument: {argument}")
     return launch.serve(options, for_jupyter)
+
+
+def _print_progress(name: str, share: float) -> None:
+    """On a terminal only, where each report replaces the one before."""
+    if sys.stderr.isatty():
+        line = f"Reading {name[:50]}: {share:.0%}" if share < 1 else ""
+        print(f"\r{line:<66}\r", end="", file=sys.stderr, flush=True)
 
 
 def _report(error: ScheduleError, *, as_json: bool) -> None:

@@ -86,6 +86,9 @@ def _plan_to_write(inputs: _Inputs) -> Plan:
     if log.unit == "epoch" and not log.stride:
         message = f"{log.name} counts epochs, and code steps once an update: how many updates is an epoch?"
         raise ScheduleError(message, missing=["steps_per_epoch"])
+    if log.counts_rows and not log.stride:
+        message = f"{log.name} has no steps, and code steps once an update: how many updates lie between two rows?"
+        raise ScheduleError(message, missing=["updates_per_step"])
     return plan_of_match(identify(log)[0], log)
 
 

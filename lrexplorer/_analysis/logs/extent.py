@@ -30,7 +30,7 @@ class Progress(NamedTuple):
 
 
 def progress_of(log: Log) -> Progress | None:
-    if log.epochs is None:
+    if log.epochs is None or (log.counts_rows and not log.stride):
         return None
     rows = np.flatnonzero(np.isfinite(log.epochs))
     if not rows.size:

@@ -75,7 +75,7 @@ def load_with_log(
         if run or not (log and log.total_steps and {"dataset_size", "total_steps"} & set(error.missing)):
             raise
     total, note = log.total_steps, _length_from(log)
-    progress, epochs = progress_of(log), _configured_epochs(documents, overrides)
+    progress, epochs = progress_of(in_updates(log)[-1]), _configured_epochs(documents, overrides)
     if progress and epochs and progress.step and progress.epoch and not progress.suits(total, total / epochs):
         # The log is of a run with other epochs. It tells how long an epoch is, and the configs how many there are.
         total = math.ceil(epochs * progress.step / progress.epoch)

@@ -36,12 +36,15 @@ def _shares(run: Stretches) -> tuple[Floats, Floats]:
     rates = run.area / run.size / (run.peak or 1)
     rates[rates < _RESIDUE] = 0
     # From the end: the difference of two sums from the start cancels to 0.
-    return rates, np.append(np.cumsum((rates * run.size)[:0:-1])[::-1], 0)
+    from_here_on = np.flip(np.cumsum(np.flip(rates * run.size)))
+    return rates, np.append(from_here_on[1:], 0)
 
 
 def _tail_shrinks(run: Stretches) -> Floats:
+    """Into how many pieces to cut each stretch, for the sum after a step to change little within one."""
     rates, tails = _shares(run)
-    pieces: Floats = 50 * np.sqrt(rates) * np.log1p(rates * run.size / (tails + rates * 1e-3 + 1e-300))
+    shrinking = np.log1p(rates * run.size / (tails + rates * 1e-3 + 1e-300))  # the last stretch has no tail
+    pieces: Floats = 50 * np.sqrt(rates) * shrinking
     return pieces
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..._errors import ScheduleError, invalid
 from ..._formula.evaluate import Floats, finite_values
@@ -44,6 +45,9 @@ class Stretches(NamedTuple):
     def peak(self) -> float:
         return float(self.last.max())
 
+    def take(self, which: NDArray[np.intp] | slice) -> "Stretches":
+        return Stretches(*(field[which] for field in self))
+
 
 def stretches(expr: Expr, after: Floats, end: Floats) -> Stretches:
     """The steps from each of `after` (excluded) to each of `end`."""
@@ -56,11 +60,11 @@ def stretches(expr: Expr, after: Floats, end: Floats) -> Stretches:
         step, rate = min(zip(steps[wrong], rates[wrong], strict=True))
         raise ScheduleError(f"The rate is {brief(rate)} at step {step:,.0f}: it must be from 0 to {brief(MAX_RATE)}.")
     before, first, middle, last = np.maximum(rates, 0)
-    # The exact sum of the parabola through three of its steps.
-    bulge = middle - first - (last - first) * half / np.maximum(size - 1, 1)
+    # The exact sum of the parabola through three of its steps: that of the chord, and that of the bulge over it.
+    chord_at_middle = first + (last - first) * half / np.maximum(size - 1, 1)
     weight = size * (size - 1) * (size - 2) / (6 * np.maximum(half * (size - 1 - half), 1))
-    area = np.maximum(size * (first + last) / 2 + bulge * weight, 0)
-    return Stretches(end, size, before * (after >= 0), first, middle, last, area)
+    area = size * (first + last) / 2 + (middle - chord_at_middle) * weight
+    return Stretches(end, size, np.where(after >= 0, before, 0), first, middle, last, np.maximum(area, 0))
 
 
 def rate_moves(run: Stretches) -> Floats:
@@ -92,8 +96,15 @@ def cut(expr: Expr, last: float, also: Callable[[Stretches], Floats] | None = No
                 f"The rate rises and falls too often in {last + 1:,.0f} steps: following it takes over "
                 f"{MAX_KNOTS:,} points. Use fewer cycles, or a shorter run."
             )
-        to_come = np.repeat(np.cumsum(pieces), pieces) - np.arange(1, pieces.sum() + 1)
-        knots = np.repeat(knots, pieces) - np.floor(to_come * np.repeat(run.size / pieces, pieces))
+        knots = _subdivided(run, pieces)
+
+
+def _subdivided(run: Stretches, pieces: NDArray[np.intp]) -> Floats:
+    """The knots that cut each stretch into so many even pieces."""
+    stretch = np.repeat(np.arange(pieces.size), pieces)  # of each piece
+    pieces_after = np.cumsum(pieces)[stretch] - np.arange(1, stretch.size + 1)  # within that stretch
+    knots: Floats = run.end[stretch] - np.floor(pieces_after * (run.size / pieces)[stretch])
+    return knots
 
 
 def refined(expr: Expr, run: Stretches, times: float, steps: int) -> Stretches:

@@ -27,16 +27,18 @@ class History:
         self.own = stretches(expr, (run.end - run.size)[index], steps)  # a step's stretch, as far as that step
         self.area: Floats = opening[index] + self.own.area
         moving = np.flatnonzero(run.before != run.last)
-        self.moves = Stretches(*(field[moving] for field in run))
-        self.opening = opening[moving]
-        self.finished = np.searchsorted(moving, index)
+        self.moves = run.take(moving)  # only a stretch in which the rate moves leaves a drop to wait for
+        self.opening = opening[moving]  # the area before each of them
+        self.finished = np.searchsorted(moving, index)  # how many of them are over by each step
 
     def reduction(self, C: float, beta: float, gamma: float) -> Floats:
         """The sum that B multiplies. The drops add up to minus the rate, so only their lag is summed."""
 
         def lag(part: Stretches, since: Floats) -> Floats:
-            early, late = C * np.maximum([part.first, part.last], _NEARLY_ZERO) ** -gamma
-            roots = np.sqrt(1 + early * since) + np.sqrt(1 + late * np.maximum(since - part.area + part.last, 0))
+            """What is still to come of each stretch's drop, given the area `since` it began."""
+            first_pace, last_pace = C * np.maximum([part.first, part.last], _NEARLY_ZERO) ** -gamma
+            since_last = np.maximum(since - part.area + part.last, 0)
+            roots = np.sqrt(1 + first_pace * since) + np.sqrt(1 + last_pace * since_last)
             # The mean of (1 + x)**-beta as x moves evenly: exact for one step, and for beta = 0.5.
             pending: Floats = (part.before - part.last) * (roots / 2) ** (-2 * beta)
             return pending
@@ -47,7 +49,7 @@ class History:
             block = slice(start, start + rows)
             count = self.finished[block][-1]
             since = np.maximum(self.area[block, None] - self.opening[:count], 0)
-            lags = lag(Stretches(*(field[:count] for field in self.moves)), since)
+            lags = lag(self.moves.take(slice(count)), since)
             total[block] += lags.sum(axis=1, where=np.arange(count) < self.finished[block, None])
         return -self.own.last - total
 

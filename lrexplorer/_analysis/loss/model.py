@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, overload
@@ -74,6 +75,11 @@ class LossModel:
 
     `setup` says where the constants came from. `held_out_error` is the mean relative error on runs
     that were left out of the fit (0.001 is 0.1%), or `None`. `notes` say what else to know.
+
+    >>> import lrexplorer as lrx
+    >>> cosine = lrx.warmup_cosine(peak=3e-4, total_steps=24_000, warmup_steps=2_160, final=3e-5)
+    >>> round(lrx.LossModel.published("400M").predict(cosine, 23_999), 1)
+    2.8
     """
 
     setup: str
@@ -84,7 +90,15 @@ class LossModel:
 
     @staticmethod
     def published(size: str) -> LossModel:
-        """The constants of Luo et al. for their "25M", "100M" or "400M" language model."""
+        """The constants of Luo et al. for one of their language models.
+
+        Args:
+            size: Its parameters: "25M", "100M" or "400M".
+
+        >>> import lrexplorer as lrx
+        >>> lrx.LossModel.published("25M").held_out_error
+        0.0011
+        """
         if not isinstance(size, str) or size not in _PUBLISHED:
             raise unknown("model size", size, _PUBLISHED)
         error, law = _PUBLISHED[size]
@@ -97,7 +111,17 @@ class LossModel:
 
     @staticmethod
     def fit(runs: Iterable[tuple[Schedule | Plan, ArrayLike, ArrayLike]]) -> LossModel:
-        """Fit the law to runs of one model on the same data, each `(schedule, steps, losses)`."""
+        """Fit the law to runs of one model on the same data.
+
+        Args:
+            runs: Up to 12, each `(schedule, steps, losses)`. At least one must have a decay.
+
+        >>> import lrexplorer as lrx
+        >>> cosine, steps = lrx.warmup_cosine(peak=3e-4, total_steps=9_000), range(100, 9_000, 100)
+        >>> losses = lrx.LossModel.published("25M").predict(cosine, steps)  # in place of logged ones
+        >>> lrx.LossModel.fit([(cosine, steps, losses)]).setup
+        'Fitted to 1 logged run of 8,901 steps, with a peak of 3e-4.'
+        """
         given = list(runs) if isinstance(runs, Iterable) else []
         if not 0 < len(given) <= MAX_RUNS or isinstance(given[0], Schedule | Plan):
             raise invalid("runs", runs, f"it must be a list of 1 to {MAX_RUNS} runs, each (schedule, steps, losses)")
@@ -108,39 +132,53 @@ class LossModel:
             except ScheduleError as error:
                 raise ScheduleError(f"Run {number}: {error}", missing=error.missing) from None
         law, held_out = fitting.fitted(seen), fitting.held_out_errors(seen)
-        notes = []
-        for number, each in enumerate(seen, 1):
-            alone = f"{held_out[number]:.2%} when left out" if number in held_out else "it cannot be left out"
-            dropped = f" Rows without a finite, positive loss: {each.dropped:,}." * bool(each.dropped)
-            notes.append(f"Run {number}: a mean error of {fitting.error(law, each):.2%}, and {alone}.{dropped}")
+        notes = [_note_on_run(number, run, law, held_out.get(number)) for number, run in enumerate(seen, 1)]
         if len(held_out) < len(seen):
             notes.append("What a decay does rests on one run, and is unchecked. Add a run with another decay.")
         peaks, lengths = [each.peak for each in seen], [each.steps for each in seen]
         lowest = min(each.lowest_rate for each in seen)
         reach = Reach(lowest, min(peaks), max(peaks), min(lengths), max(lengths))
-        setup = (
-            f"Fitted to {len(seen)} logged run{'s' * (len(seen) > 1)} of {reach.lengths()} steps, "
-            f"with a peak of {reach.peaks()}."
-        )
-        return LossModel(setup, sum(held_out.values()) / len(held_out) if held_out else None, tuple(notes), law, reach)
+        counted = "1 logged run" if len(seen) == 1 else f"{len(seen)} logged runs"
+        setup = f"Fitted to {counted} of {reach.lengths()} steps, with a peak of {reach.peaks()}."
+        mean_error = statistics.fmean(held_out.values()) if held_out else None
+        return LossModel(setup, mean_error, tuple(notes), law, reach)
 
     @overload
     def predict(self, schedule: Schedule | Plan, steps: float | np.number[Any]) -> float: ...
     @overload
     def predict(self, schedule: Schedule | Plan, steps: ArrayLike) -> Floats: ...
     def predict(self, schedule: Schedule | Plan, steps: ArrayLike) -> float | Floats:
-        """The loss after each of `steps`. It is infinite until the first positive rate."""
+        """The loss after each of `steps`. It is infinite until the first positive rate.
+
+        Args:
+            schedule: A schedule in whole steps, or a plan.
+            steps: A step, or an array of them.
+
+        >>> import lrexplorer as lrx
+        >>> early, late = lrx.LossModel.published("25M").predict(lrx.constant(peak=3e-4), [5_000, 20_000])
+        >>> bool(late < early)
+        True
+        """
         expr, asked = expr_of(learning_rate(schedule)), valid_steps(steps)
         distinct, order = np.unique(asked.astype(np.float64), return_inverse=True)
         if not asked.size:
             return np.empty(asked.shape)
         run = refined(expr, cut(expr, distinct[-1]), 16, distinct.size)  # no slider waits for this
-        found: Floats = self._law.losses(History(expr, run, distinct))[order.ravel()].reshape(asked.shape)
+        losses = self._law.losses(History(expr, run, distinct))
+        found: Floats = losses[order.ravel()].reshape(asked.shape)
         return found if found.ndim or isinstance(steps, np.ndarray) else float(found)
 
     def __repr__(self) -> str:
         error = "none" if self.held_out_error is None else f"{self.held_out_error:.3%}"
         return f"<LossModel: {self.setup} Held-out error: {error}.>"
+
+
+def _note_on_run(number: int, run: fitting.Observed, law: Law, held_out_error: float | None) -> str:
+    alone = "it cannot be left out" if held_out_error is None else f"{held_out_error:.2%} when left out"
+    note = f"Run {number}: a mean error of {fitting.error(law, run):.2%}, and {alone}."
+    if run.dropped:
+        note += f" Rows without a finite, positive loss: {run.dropped:,}."
+    return note
 
 
 def law_of(model: LossModel) -> Law:

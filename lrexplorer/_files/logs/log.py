@@ -14,7 +14,24 @@ _EPOCH_ROUNDING = 0.005  # trainers print an epoch with two decimals
 
 @dataclass(frozen=True, eq=False)
 class Log:
-    """A run's logged rates, in the order of its own counter."""
+    """A run's logged rates, in the order of its own counter. `lrx.read_log` makes one.
+
+    Attributes:
+        name: The file's, for messages.
+        steps: The log's own counter, rising.
+        lr: The rate at each of `steps`.
+        loss: The training loss there, if the log has one.
+        column: The rate column that was read, one of `columns`.
+        unit: What `steps` counts: "step" or "epoch".
+        total_steps: The length of the run, if the log states it.
+        epochs: The epoch at each of `steps`, if the log gives both.
+        notes: Rows that were left out and why, and what was assumed.
+
+    >>> import lrexplorer as lrx
+    >>> log = lrx.read_log([{"step": 10, "lr": 1e-4}, {"step": 20, "lr": 2e-4}])
+    >>> log.steps.tolist(), log.lr.tolist(), log.unit
+    ([10, 20], [0.0001, 0.0002], 'step')
+    """
 
     name: str
     steps: NDArray[np.int64] = field(repr=False)
