@@ -90,6 +90,7 @@ FAULTS = [
     ("zero_start", 0, sampled(TIMM, 1_000), 1_000),
     ("rising_decay", 100, COSINE.replace(peak=2e-5, final=3e-5), 1_000),
     ("rising_decay", 999, sampled(COSINE.replace(peak=2e-5, final=3e-5), 1_000), 1_000),
+    ("rising_decay", 0, lrx.cosine_restarts(peak=2e-5, final=3e-5, period=300), 1_000),
     ("rising_decay", 600, DROPS.replace(gamma=2), 1_000),
     ("long_warmup", 0, COSINE.replace(warmup_steps=800), 1_000),
     ("long_warmup", 0, lrx.points(steps=[0, 800, 1_000], values=[0, 1e-3, 0]), 1_000),
@@ -104,7 +105,7 @@ FAULTS = [
 def test_each_fault_is_one_finding_at_its_step(kind, step, schedule, total):
     assert found(schedule, total) == [(kind, step)]
     message = lrx.check(schedule, lrx.Run(total))[0].message
-    assert f"{step:,}" in message or f"{total:,}" in message or kind == "zero_start"
+    assert f"{step:,}" in message or f"{total:,}" in message or step == 0
     assert message.count(". ") >= 1 and message.endswith(".")  # what happens, then the fix
 
 
@@ -219,6 +220,12 @@ def test_a_plan_names_the_curve_and_sorts_by_step():
 )
 def test_what_is_slight_or_declared_is_no_finding(schedule, total):
     assert found(schedule, total) == []
+
+
+def test_a_follower_does_not_repeat_the_findings_of_its_leader():
+    groups = {"same": lrx.follow(factor=0.1), "wild": lrx.follow(factor=1e7)}
+    findings = lrx.check(lrx.Plan(lrx.Run(2_000), lr=COSINE, groups=groups))
+    assert [(each.curve, each.kind) for each in findings] == [("wild", "implausible"), ("lr", "ends_early")]
 
 
 def test_a_frozen_group_is_no_finding():

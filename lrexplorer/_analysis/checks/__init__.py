@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ..._model.follow import is_follower
 from ..._model.plan import Plan, as_plan, provenance_of, resolved_curves, resolved_groups
 from ..._model.run import Run
 from ..._model.schedule import Schedule
@@ -60,17 +61,24 @@ def check(schedule: Schedule | Plan, run: Run | None = None) -> list[Finding]:
     [('rebound', 1000)]
     """
     plan = as_plan(schedule, run)
-    curves = list(curves_of(plan))
+    curves = list(_curves_of(plan))
+    faults = [(name, curve, fault) for name, curve in curves for fault in _faults(curve)]
+    kinds = {(name, fault.kind) for name, _, fault in faults}
     findings = [Finding(kind, 0, message) for kind, message in provenance_of(plan).doubts]
     findings += [
         Finding(kind, step, f"{name}: {message}" if len(curves) > 1 else message, name)
-        for name, curve in curves
-        for kind, step, message in faults(curve)
+        for name, curve, (kind, step, message) in faults
+        if not any((leader, kind) in kinds for leader in _leaders(curve))  # which is where to fix it
     ]
     return sorted(findings, key=lambda finding: finding.step)
 
 
-def curves_of(plan: Plan) -> Iterator[tuple[str, Curve]]:
+def _leaders(curve: Curve) -> list[str]:
+    """The names of the curves that it follows."""
+    return [part.params["curve"] for part in curve.parts if is_follower(part)]
+
+
+def _curves_of(plan: Plan) -> Iterator[tuple[str, Curve]]:
     """Those that were given. The momentum that a policy brings along would only repeat the findings of its rate."""
     for name in plan.curves:
         yield name, Curve(resolved_curves(plan)[name], plan.run, _QUANTITIES.get(name, "free"))
@@ -79,7 +87,7 @@ def curves_of(plan: Plan) -> Iterator[tuple[str, Curve]]:
             yield name, Curve(group, plan.run, "group")
 
 
-def faults(curve: Curve) -> list[Fault]:
+def _faults(curve: Curve) -> list[Fault]:
     if curve.quantity == "group" and not curve.peak:
         return []  # it is frozen
     found = [

@@ -1,7 +1,7 @@
 """One curve on one run, as the checks see it: its values, and what its phases say that it should do."""
 
 import bisect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -12,9 +12,9 @@ from ..._formula.evaluate import evaluate
 from ..._formula.expr import FOREVER
 from ..._formula.sampling import Summit, outline, summit
 from ..._formula.timeline import landmarks, spans
-from ..._model.kinds import Kind
+from ..._model.parameters import parts
 from ..._model.run import Run
-from ..._model.schedule import Schedule, definition_of, expr_of
+from ..._model.schedule import Schedule, expr_of
 from ..facts import WARMING
 
 Quantity: TypeAlias = Literal["lr", "group", "momentum", "weight_decay", "free"]
@@ -45,9 +45,11 @@ class Curve:
         self.reached = [span for span in self.spans if span.start < self.total]
         self.planned = [span for span in self.spans if span.phase.role != "after"] or self.spans
 
+        self.parts = [part for _, part in parts(schedule)]
+
         # Where no phase tells a rate's warm-up or its decay, they are read off its shape.
         roles = {span.phase.role for span in self.spans}
-        free_form = self.is_rate and any(part.policy in _FREE_FORM for part in parts_of(schedule))
+        free_form = self.is_rate and any(part.policy in _FREE_FORM for part in self.parts)
         self.has_unmarked_warmup = free_form and roles.isdisjoint(WARMING)
         self.has_unmarked_decay = free_form and "decay" not in roles
 
@@ -96,17 +98,3 @@ class Curve:
         if self.quantity != "group" or self.final != 0:
             return False
         return self.drops_at(self.flat_from) and self.at(self.flat_from - 1) > self.visible
-
-
-def parts_of(schedule: Schedule) -> Iterator[Schedule]:
-    """The schedule, and all those inside it."""
-
-    def inside(kind: Kind, value: object) -> Iterator[Schedule]:
-        for _, member_kind, member in kind.members(value):
-            if isinstance(member, Schedule):
-                yield from parts_of(member)
-            elif not isinstance(member, float | int):
-                yield from inside(member_kind, member)
-
-    yield schedule
-    yield from inside(definition_of(schedule).parameters, schedule.params)

@@ -10,7 +10,7 @@ from ..._formula.numbers import brief
 from ..._formula.timeline import landmarks
 from ..._model.schedule import definition_of
 from ..facts import WARMING
-from .curve import Curve, Fault, parts_of
+from .curve import Curve, Fault
 
 _FLAT_TAIL = 0.01  # of the run
 _COOL_DOWN = 0.1  # of the run: so long a rest on timm's floor is its cooldown_epochs
@@ -165,7 +165,7 @@ def _is_end_of_decay(curve: Curve, flat: int) -> bool:
     if abs(curve.at(decay.start) - curve.final) < 1e-9 * curve.peak:
         return False  # a ramp from a value to itself, but for rounding
     if flat <= decay.end < curve.total:
-        is_timm = any(definition_of(part).family == "timm" for part in parts_of(curve.schedule))
+        is_timm = any(definition_of(part).family == "timm" for part in curve.parts)
         if is_timm and curve.total - decay.end <= _COOL_DOWN * curve.total:
             return False
         if curve.total - decay.end > _FLAT_TAIL * curve.total + 1:
@@ -186,11 +186,13 @@ def _is_end_of_shape(curve: Curve, flat: int) -> bool:
     height = curve.values[departures[-1]] - curve.final
     # Between two rows of a log, even a drop takes some steps.
     is_sudden = flat - curve.steps[departures[-1]] <= _SUDDEN * flat
-    if not is_sudden or height < 1e-9 * curve.peak or (curve.final == 0 and curve.quantity == "lr"):
+    if not is_sudden or height < 1e-9 * curve.peak:
         return True
     treads = np.diff(curve.steps[departures[-_FEWEST_STAIRS:]])
     are_even = treads.size == _FEWEST_STAIRS - 1 and treads.max() <= 1.5 * treads.min()
-    return bool(are_even and curve.total - flat > 1.5 * treads.max())
+    stops_training = curve.final == 0 and curve.quantity == "lr"
+    outlasts_a_stair = not treads.size or curve.total - flat > 1.5 * treads[-1]
+    return bool((are_even or stops_training) and outlasts_a_stair)
 
 
 def _dies_early(curve: Curve) -> Fault | None:

@@ -9,9 +9,10 @@ from ..._formula.evaluate import evaluate
 from ..._formula.numbers import brief
 from ..._formula.timeline import Span
 from ..._model.kinds import Number
+from ..._model.parameters import parameter_at, parameters
 from ..._model.schedule import definition_of
 from .beginnings import climbs_to_its_summit
-from .curve import Curve, Fault, parts_of
+from .curve import Curve, Fault
 from .values import TOO_HIGH
 
 
@@ -20,7 +21,7 @@ def faults(curve: Curve) -> Iterator[Fault | None]:
     if curve.has_unmarked_decay:
         yield _unmarked_rebound(curve)
     if curve.is_rate and curve.peak < TOO_HIGH:
-        yield _rising_decay(curve) or _growing_factor(curve) or _rising_to_the_end(curve)
+        yield _rising_decay(curve) or _growing_factor(curve) or _floor_above_peak(curve) or _rising_to_the_end(curve)
 
 
 def _rebound(curve: Curve, before: Span, span: Span) -> Fault | None:
@@ -93,12 +94,26 @@ def _growing_factor(curve: Curve) -> Fault | None:
     """A parameter such as `gamma`, above 1."""
     if not curve.changes or curve.final < curve.peak:
         return None
-    for part in parts_of(curve.schedule):
-        for name, kind, value in definition_of(part).parameters.members(part.params):
-            if isinstance(kind, Number) and kind.scale == "near one" and value > 1:
-                step = curve.summit.step
-                message = f"With {name} = {brief(value)}, the rate grows to {brief(curve.peak)} by step {step:,}."
-                return Fault("rising_decay", step, f"{message} It must be below 1 to make it decay.")
+    for each in parameters(curve.schedule, longest=100):
+        if isinstance(each.kind, Number) and each.kind.scale == "near one" and (each.value or 0) > 1:
+            step = curve.summit.step
+            message = f"With {each.name} = {brief(each.value)}, the rate grows to {brief(curve.peak)} by step {step:,}."
+            return Fault("rising_decay", step, f"{message} It must be below 1 to make it decay.")
+    return None
+
+
+def _floor_above_peak(curve: Curve) -> Fault | None:
+    """By the parameters, where no single decay shows it: cycles go both ways, and a clipped decay stays flat."""
+    for part in curve.parts:
+        meanings = definition_of(part).meanings(part.params)
+        if not {"peak", "floor"} <= meanings.keys():
+            continue
+        peak, floor = (parameter_at(part, ("params", name)) for name in (meanings["peak"], meanings["floor"]))
+        are_rates = all(isinstance(each.kind, Number) and each.kind.is_rate for each in (peak, floor))
+        are_given = all(isinstance(each.value, float) for each in (peak, floor))
+        if are_rates and are_given and floor.value > peak.value:
+            message = f"{floor.name} ({brief(floor.value)}) is above {peak.name} ({brief(peak.value)})"
+            return Fault("rising_decay", 0, f"{message}, so the rate cannot decay. Put the floor below the peak.")
     return None
 
 

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from ...._files.logs import Log
-from ...._model.kinds import Kind, Length, Maybe
-from ...._model.schedule import Schedule, definition_of, part_count
+from ...._model.kinds import Length
+from ...._model.parameters import parameters, replaced
+from ...._model.schedule import Schedule, part_count
 from ..clock import LogSource, as_log, first_epoch, in_updates
 from .matches import Match
 from .search import policies_that_fit
@@ -77,13 +78,7 @@ def _of_epochs(log: Log, match: Match) -> Match:
 
 
 def _stretched(schedule: Schedule, times: int) -> Schedule:
-    def stretch(kind: Kind, value: object) -> object:
-        kind = kind.kind if isinstance(kind, Maybe) else kind
-        if isinstance(value, Schedule):
-            return _stretched(value, times)
-        if isinstance(value, tuple):
-            return [stretch(each, member) for _, each, member in kind.members(value)]
-        return value * times if isinstance(value, int) and isinstance(kind, Length) and not kind.per else value
-
-    members = definition_of(schedule).parameters.members(schedule.params)
-    return Schedule(schedule.policy, {name: stretch(kind, value) for name, kind, value in members})
+    """A length that counts ticks stays as it is, since the tick stretches."""
+    lengths = [each for each in parameters(schedule) if isinstance(each.kind, Length) and not each.kind.per]
+    stretched: Schedule = replaced(schedule, {each.path: each.value * times for each in lengths if each.value})
+    return stretched

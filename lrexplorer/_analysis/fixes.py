@@ -1,0 +1,129 @@
+"""The one edit that removes a finding, where there is one. It is proposed by the finding's kind, and then verified."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import NamedTuple, TypeAlias
+
+from .._errors import ScheduleError
+from .._model.kinds import REST, Flag
+from .._model.parameters import Path, children, parameter_at, parameters, path_of, replaced, value_at
+from .._model.plan import Plan
+from .._model.run import Run
+from .._model.schedule import Schedule
+from .._model.typed import show_value
+from .checks import Finding, check
+from .checks.values import TOO_HIGH, with_minus_sign
+
+_Edit: TypeAlias = dict[Path, object]
+
+_TICKS = ("steps_per_tick", "iters_per_epoch")  # the parameters that hold the updates between two scheduler steps
+
+
+class Fix(NamedTuple):
+    label: str
+    plan: Plan
+
+
+def fix_of(plan: Plan, finding: Finding) -> Fix | None:
+    """`None` if several edits are as good, or if none removes the finding without bringing another."""
+    curve = plan.curves.get(finding.curve, plan.groups.get(finding.curve))
+    if finding.kind not in _PROPOSALS or not isinstance(curve, Schedule):
+        return None
+    others = _kinds(check(plan)) - _kinds([finding])
+    for edit in _PROPOSALS[finding.kind](curve, plan.run):
+        with suppress(ScheduleError):
+            fixed = _with_curve(plan, finding.curve, replaced(curve, edit))
+            if _kinds(check(fixed)) <= others:
+                return Fix(_label(curve, edit), fixed)
+    return None
+
+
+def _kinds(findings: list[Finding]) -> set[tuple[str, str]]:
+    return {(finding.curve, finding.kind) for finding in findings}
+
+
+def _with_curve(plan: Plan, name: str, curve: Schedule) -> Plan:
+    if name in plan.curves:
+        return plan.replace(**{name: curve})
+    return plan.replace(groups={**plan.groups, name: curve})
+
+
+def _label(curve: Schedule, edit: _Edit) -> str:
+    changes = []
+    for path, value in edit.items():
+        parameter = parameter_at(curve, path)
+        changes.append(f"{parameter.name} to {_shown(value)}")
+    return f"Set {' and '.join(changes)}"
+
+
+def _shown(value: object) -> str:
+    return ", ".join(map(show_value, value)) if isinstance(value, list) else show_value(value)
+
+
+def _lengths(curve: Schedule, run: Run) -> Iterator[_Edit]:
+    """Ways to make it end with the run, those that would follow a later change of the run first."""
+    path = path_of(curve, "length")
+    if path is None:
+        yield from _last_phase_to_the_end(curve)
+        return
+    resolved = curve.resolve(run)
+    ticks, length = value_at(resolved, path), resolved.length
+    if not (ticks and length):
+        return
+    # The parameter may not be all of the length: timm's can leave out the warm-up.
+    tick = parameter_at(resolved, path).tick
+    if ticks * tick == length:
+        yield {path: "100%"}
+    yield {path: ticks + (run.total_steps - length) // tick}
+
+
+def _last_phase_to_the_end(curve: Schedule) -> Iterator[_Edit]:
+    if curve.policy == "sequence":
+        place, last = children(curve).popitem()
+        if path := path_of(last, "length"):
+            yield {(*place, *path): REST}
+
+
+def _in_epochs(curve: Schedule, run: Run) -> Iterator[_Edit]:
+    """A scheduler that ticks does so once an epoch. Otherwise its milestones count epochs."""
+    if not run.steps_per_epoch:
+        return
+    own = list(parameters(curve, longest=100))
+    ticks = [each.path for each in own if each.name in _TICKS and each.value == 1]
+    if len(ticks) == 1:
+        yield dict.fromkeys(ticks, "1 epoch")
+    for each in own:
+        is_list_of_steps = isinstance(each.value, tuple) and all(isinstance(item, int) for item in each.value)
+        if is_list_of_steps and not ticks:
+            yield {each.path: [f"{item} epochs" for item in each.value]}
+
+
+def _switches(curve: Schedule, run: Run) -> Iterator[_Edit]:
+    """A flag such as timm's `warmup_prefix`, if it is the only one. It may move the end, which then moves back."""
+    flags = [each for each in parameters(curve, longest=100) if isinstance(each.kind, Flag)]
+    if len(flags) != 1:
+        return
+    switch: _Edit = {flags[0].path: not flags[0].value}
+    with suppress(ScheduleError):
+        switched = replaced(curve, switch)
+        if switched.resolve(run).length != curve.resolve(run).length:
+            yield from (switch | length for length in _lengths(switched, run))
+    yield switch
+
+
+def _minus_sign(curve: Schedule, run: Run) -> Iterator[_Edit]:
+    path = path_of(curve, "peak")
+    peak = path and value_at(curve, path)
+    if path and isinstance(peak, float) and peak >= TOO_HIGH:
+        yield {path: with_minus_sign(peak)}
+
+
+_PROPOSALS: dict[str, Callable[[Schedule, Run], Iterator[_Edit]]] = {
+    "ends_early": _lengths,
+    "rebound": _lengths,
+    "unfinished": _lengths,
+    "invalid": _lengths,
+    "dies_early": _in_epochs,
+    "jump": _switches,
+    "implausible": _minus_sign,
+}
