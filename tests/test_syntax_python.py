@@ -97,6 +97,28 @@ def test_undecided_branches_give_options_and_conditional_calls():
     assert [(each.value, each.conditional) for each in sizes] == [(1, True), (2, True)]
 
 
+def test_a_call_outlasts_its_name_and_each_branch_s_is_stepped():
+    found = stated("""
+        optimizer = SGD(parameters, lr=1)
+        optimizer = wrapped(optimizer)
+        if outside():
+            scheduler = StepLR(optimizer, 2)
+        elif other():
+            scheduler = ExponentialLR(optimizer, 0.5)
+        else:
+            scheduler = None
+        for epoch in epochs:
+            scheduler.step()
+            bar.show(lr=current())
+    """)
+    assert [found[key] for key in ("optimizer.lr", "scheduler._interval_", "scheduler#2._interval_")] == [
+        1,
+        "epoch",
+        "epoch",
+    ]
+    assert "show.lr" not in found
+
+
 def test_an_unknown_length_keeps_its_known_factor():
     found = stated("total = len(loader) * 3 // 2\nwarmup = max(1, int(0.1 * total))\nother = total + 1")
     assert (found["total"].factor, found["total"].base) == (1.5, "len(loader)")

@@ -13,7 +13,9 @@ from .code import Code, Placed, keyword_argument
 from .expressions import Expressions, dotted
 from .scopes import Definition, Imported, Meaning, Scope
 
-_WORTH_A_BLOCK = re.compile(r"LR|(?i:sched|decay|warm|anneal|adam|sgd|rmsprop|loader|fit_one_cycle|fine_tune)")
+_WORTH_A_BLOCK = re.compile(
+    r"LR|Arguments$|Config$|(?i:sched|decay|warm|anneal|adam|sgd|rmsprop|loader|fit_one_cycle|fine_tune)"
+)
 _PLAIN_BLOCKS = {"dict", "OrderedDict", "Namespace", "SimpleNamespace", "EasyDict", "edict", "ConfigDict"}
 _WITH_DEFAULT = {"field", "Field", "Option", "Argument"}
 _OPTION_PARSERS = {"parse_args", "parse_known_args"}
@@ -120,7 +122,8 @@ class Calls(Expressions):
                 self.ledger.change(whole, item)
             return unknown(text)
         if method.attr == "step" and self.loops and whole in self.ledger.calls:
-            self.ledger.put(whole, Item((INTERVAL,), Leaf(self.loops[-1]), self.code.line(node), Origin.ARGUMENT))
+            for block in self.ledger.alternatives(whole):
+                self.ledger.put(block, Item((INTERVAL,), Leaf(self.loops[-1]), self.code.line(node), Origin.ARGUMENT))
             return unknown(text)
         return None
 
@@ -152,7 +155,7 @@ class Calls(Expressions):
         if name == "prepare":  # Accelerate gives back what it is given
             return _handed_back(meanings)
         keywords = self._keywords(node, scope)
-        if not keywords and not _WORTH_A_BLOCK.search(name):
+        if all(map(_is_unknown, keywords)) and not _WORTH_A_BLOCK.search(name):
             return None
         items = [Item((CALLEE,), Leaf(callee, computed=callee), line, Origin.ARGUMENT)]
         for index, (meaning, argument) in enumerate(zip(meanings, node.args, strict=True)):
@@ -185,6 +188,10 @@ class Calls(Expressions):
         if written:
             return Block(items, first_entry(code.source, max(map(code.end, written)), keyword_argument, ", "))
         return Block(items, first_entry(code.source, code.end(node) - 1, keyword_argument))
+
+
+def _is_unknown(item: Item) -> bool:
+    return isinstance(item.node, Leaf) and not values.is_known(item.node)
 
 
 def _handed_back(meanings: list[Meaning]) -> Meaning:

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 from ...settings import Origin, Unknown
 from ..tree import Block, Item, Leaf, Listing, Node
-from .values import one_of
+from .values import MAX_OPTIONS, one_of
 
 
 class Imported(NamedTuple):
@@ -52,6 +52,7 @@ class Ledger:
         self._placed: set[Block | Listing] = set()
         self._indices: dict[Block, dict[str, int]] = {}
         self._call_counts: Counter[tuple[Block, str]] = Counter()
+        self._alternatives: dict[Block, list[Block]] = {}
         self._branches: list[dict[tuple[Scope, str], Meaning]] = []
 
     @property
@@ -84,9 +85,21 @@ class Ledger:
         """Gives what the name stands for once the present branch is over."""
         if self._branches:
             self._branches[-1][scope, name] = meaning
-            meaning = _either(scope.names.get(name), meaning, name)
+            old = scope.names.get(name)
+            if isinstance(old, Block) and isinstance(meaning, Block):
+                self._alternatives[meaning] = self.alternatives(old)[:MAX_OPTIONS]
+            if old is not None and self.is_call(old) and isinstance(meaning, Leaf):
+                return old  # `else: scheduler = None` leaves the other branch's to be stepped
+            meaning = _either(old, meaning, name)
         scope.names[name] = meaning
         return meaning
+
+    def is_call(self, meaning: Meaning) -> bool:
+        return isinstance(meaning, Block) and meaning in self.calls
+
+    def alternatives(self, block: Block) -> list[Block]:
+        """With those that other branches give the same name."""
+        return [block, *self._alternatives.get(block, ())]
 
     def state(self, scope: Scope, name: str, meaning: Meaning, line: int, origin: Origin) -> None:
         """Bind a name, and make it a setting. What a function merely works out at run time is none."""
@@ -97,7 +110,10 @@ class Ledger:
             self._place_call(meaning, scope, name, line)
             return
         is_unknown = isinstance(meaning, Leaf) and isinstance(meaning.value, Unknown)
-        if is_unknown and scope.parent and self.item(scope.block, name) is None:
+        earlier = self.item(scope.block, name)
+        if earlier is None and is_unknown and scope.parent:
+            return
+        if earlier and self.is_call(earlier.node):  # `optimizer = wrap(optimizer)` does not undo the call
             return
         self.put(self._block(scope), Item(tuple(name.split(".")), meaning, line, origin))
 
