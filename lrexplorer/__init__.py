@@ -32,6 +32,7 @@ if _typing.TYPE_CHECKING:
     from ._files.logs import read_log as read_log
     from ._files.trainers import load as load
     from ._files.writing import to_config as to_config
+    from ._model.own_formula import formula as formula
     from ._policies.catalogue import *  # noqa: F403
     from ._policies.recipes import recipe as recipe
     from ._policies.recipes import recipes as recipes
@@ -55,6 +56,7 @@ _LAZY = {
     "from_scheduler": "_files.live",
     "Log": "_files.logs",
     "read_log": "_files.logs",
+    "formula": "_model.own_formula",
     "recipe": "_policies.recipes",
     "recipes": "_policies.recipes",
 }

@@ -54,6 +54,8 @@ _NUMPY: dict[str, Callable[..., _Values]] = {
     "count": lambda table, x: np.searchsorted(table, x, side="right").astype(np.float64),
     "item": lambda table, index: table.take(index.astype(np.intp), mode="clip"),
 }
+# As Python has them: 1 // 0.1 is 9, though 1 / 0.1 rounds to 10.
+_OF_FRACTIONS = {"//": np.floor_divide, "%": np.mod}
 
 
 def _walk(node: Expr, steps: Floats, known: _Known) -> _Values:
@@ -71,6 +73,8 @@ def _work_out(node: Expr, steps: Floats, known: _Known) -> _Values:
         return np.array(node.value, dtype=np.float64)
     if isinstance(node, Op):
         function = _NUMPY.get(node.name) or getattr(np, node.name)
+        if node.name in _OF_FRACTIONS and not node.integer:
+            function = _OF_FRACTIONS[node.name]
         return function(*[_walk(arg, steps, known) for arg in node.args])
     if isinstance(node, At):
         body, clock = node.args

@@ -53,6 +53,7 @@ class LayerDecay:
         return f"lrx.LayerDecay({self.decay}, layers={self.layers})"
 
 
+Function: TypeAlias = Callable[..., object]  # of the step, as `lrx.formula` reads it
 Group: TypeAlias = float | LayerDecay | Schedule
 
 
@@ -64,8 +65,8 @@ class Plan(Immutable):
         groups: For each parameter group's name: a multiplier of `lr`, a `LayerDecay`, or a schedule,
             such as one from `lrx.follow`.
         notes: Texts that are kept with the plan.
-        curves: Schedules, or numbers for constant ones. `lr`, `weight_decay`, and `momentum` or `beta1`
-            drive the optimizer. Any other name is a free curve, for your own code to call.
+        curves: Schedules, functions of the step, or numbers for constant ones. `lr`, `weight_decay`, and `momentum`
+            or `beta1` drive the optimizer. Any other name is a free curve, for your own code to call.
 
     Example:
         >>> s = lrx.warmup_linear(peak=0.1, total_steps="100%", warmup_steps="10%")
@@ -92,7 +93,7 @@ class Plan(Immutable):
         *,
         groups: Mapping[str, Group] | None = None,
         notes: Sequence[str] = (),
-        **curves: Schedule | float,
+        **curves: Schedule | Function | float,
     ) -> None:
         self._set_up(run, groups, notes, curves)
         _warn_of_near_misses(curves)
@@ -240,14 +241,27 @@ def _curve(name: str, curve: object) -> Schedule:
     if isinstance(curve, Schedule | Mapping):
         schedule: Schedule = Child().parse(name, curve)
         return schedule
+    if is_function(curve):
+        return _formula(curve)
     return Schedule("constant", {"peak": Number(0).parse(name, curve)})
+
+
+def is_function(subject: object) -> bool:
+    """Whether it is for `lrx.formula` to read: a function of the step, or a scheduler that holds one."""
+    return hasattr(subject, "lr_lambdas") or (callable(subject) and not isinstance(subject, Schedule | type))
+
+
+def _formula(function: object) -> Schedule:
+    from .own_formula import formula  # only now, to keep importing the package quick
+
+    return formula(function)
 
 
 def _refuse_misnamed(name: str, curve: object, first: Schedule) -> None:
     """Any name makes a free curve, so a slip such as `plan.replace(peak=1e-3)` would change nothing."""
     if name in ("schedule", "learning_rate"):
         raise invalid("curve name", name, "a plan's learning rate is named lr")
-    if isinstance(curve, Schedule | Mapping) or name in DRIVEN:
+    if isinstance(curve, Schedule | Mapping) or is_function(curve) or name in DRIVEN:
         return
     if name in FIELDS or name in first.params:
         owner = "the run" if name in FIELDS else first.policy
@@ -285,7 +299,7 @@ def _group(name: str, group: object) -> Group:
         return group
     if isinstance(group, Mapping) and group.keys() == {"decay", "layers"}:
         return LayerDecay(**group)
-    if isinstance(group, Schedule | Mapping):
+    if isinstance(group, Schedule | Mapping) or is_function(group):
         return _curve(name, group)
     return float(Number(0).parse(name, group))
 
@@ -305,12 +319,14 @@ def valid_name(name: object) -> str:
     return valid
 
 
-def as_plan(subject: Schedule | Plan, run: Run | None = None) -> Plan:
+def as_plan(subject: Schedule | Plan | Function, run: Run | None = None) -> Plan:
     """What `to_code`, `check` and `explore` work on."""
     if isinstance(subject, Plan):
         return subject if run is None else subject.replace(run=run)
+    if is_function(subject):
+        subject = _formula(subject)
     if not isinstance(subject, Schedule):
-        raise invalid("schedule", subject, "it must be a schedule or a plan")
+        raise invalid("schedule", subject, "it must be a schedule or a plan, or a function of the step")
     resolved = subject if run is None else subject.resolve(run)
     return _plan(run, None, (), {curve_of(resolved).quantity: subject})
 

@@ -14,6 +14,7 @@ from .annotations import Meaning, kind_of, marks_of
 from .kinds import Maybe, Record
 
 GROUP_BASE = Var("base", integer=False)  # a parameter group's own starting value
+FORMULA = "formula"  # the policy of a user's own formula
 
 Params: TypeAlias = Mapping[str, Any]
 Meanings: TypeAlias = Mapping[Meaning, str]  # the parameter that has each
@@ -118,6 +119,10 @@ NO_CURVE: dict[str, str] = {}  # ids that people may ask for, and why there is n
 
 def definition(policy_id: object) -> Definition:
     if isinstance(policy_id, str):
+        if policy_id == FORMULA:
+            from .own_formula import DEFINITION  # only now, to keep importing the package quick
+
+            return DEFINITION
         if policy_id in DEFINITIONS:
             return DEFINITIONS[policy_id]
         if policy_id in NO_CURVE:

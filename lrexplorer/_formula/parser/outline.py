@@ -1,0 +1,159 @@
+"""What each branch of a formula does, and where its plan ends. Both are read off its values."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from ..evaluate import evaluate
+from ..expr import FOREVER, Const, Expr, Named, Phase, nodes, phases
+from .boundaries import FAR, crossings, first_whole
+from .branches import Branch
+from .template import is_op
+
+Trend: TypeAlias = Literal["rises", "holds", "falls", "varies"]
+
+_SHARES = np.append(0, np.sort(np.arange(1, 32) * (5**0.5 - 1) / 2 % 1))  # of a branch; they beat with no cycle
+_NOISE = 1e-12  # of the highest value
+_ENDLESS = 10_000  # steps of an endless branch that show what it does
+
+
+class Outline(NamedTuple):
+    value: Expr
+    length: Expr | None
+    warmup: Expr | None  # where the warm-up ends
+
+
+def outline(found: Sequence[Branch], lengths: Sequence[Expr], totals: Sequence[Expr]) -> Outline:
+    """`lengths` are the parameters that count steps, and `totals` those of them that others are a share of."""
+    length = _end_of_decay(found, lengths)
+    if length is None:
+        length = next((total for total in totals if int(total) >= max(int(found[-1].start), 1)), None)
+    pieces = [piece for branch in found for piece in _by_trend(branch, lengths, length)]
+    parts: list[Phase] = []
+    warmup = None
+    for index, (piece, trend) in enumerate(pieces):
+        later = [trend for _, trend in pieces[index + 1 :]]
+        if all(part.role == "warmup" for part in parts) and _warms_up(piece, trend, pieces[index + 1 :]):
+            part, warmup = Phase("warm-up", piece.value, role="warmup", seam=trend == "rises"), piece.end
+        elif trend == "falls":
+            is_last = length is not None and "falls" not in later
+            after_hold = is_last and index > 0 and pieces[index - 1][1] == "holds" and parts[-1].role != "warmup"
+            part = Phase(_decay_name(piece.value, after_hold), piece.value, role="decay" if is_last else "")
+        elif trend == "holds" and index and _drops_at(pieces[index - 1][0], piece):
+            part = Phase("drop", piece.value)
+        else:
+            part = Phase({"rises": "rise", "holds": "hold", "varies": "cycles"}[trend], piece.value)
+        parts.append(part._replace(until=piece.end, fails=piece.fails and f"the function {piece.fails}"))
+    return Outline(phases(*parts), length, None if warmup is None else _nearest(warmup, lengths))
+
+
+def _warms_up(piece: Branch, trend: Trend, later: Sequence[tuple[Branch, Trend]]) -> bool:
+    """A rise that ends, or a first level that is below the next."""
+    if not later or trend in ("falls", "varies"):
+        return False
+    if trend == "rises":
+        return True
+    start, end = int(piece.start), int(piece.end)
+    return start == 0 and bool(evaluate(piece.value, start) < evaluate(later[0][0].value, end))
+
+
+def _drops_at(before: Branch, piece: Branch) -> bool:
+    """From one level to a lower one."""
+    return before.value.value is not None and bool(evaluate(piece.value, int(piece.start)) < before.value.value)
+
+
+def _decay_name(value: Expr, after_hold: bool) -> str:
+    if after_hold:
+        return "cool-down"
+    return "cosine decay" if any(is_op(node, "cos") and node.value is None for node in nodes(value)) else "decay"
+
+
+def _trend(value: Expr, start: int, end: int, length: Expr | None) -> Trend:
+    if value.value is not None:
+        return "holds"
+    if length is not None and start < int(length) < end:
+        end = int(length) + 1
+    last = min(end - 1, FAR) if end < FOREVER else start + max(4 * start, _ENDLESS)
+    values = evaluate(value, np.append(start + np.floor((last - start) * _SHARES), last))
+    changes = np.diff(values[np.isfinite(values)])
+    noise = _NOISE * np.abs(values[np.isfinite(values)]).max(initial=0)
+    rises, falls = (changes > noise).any(), (changes < -noise).any()
+    if rises:
+        return "varies" if falls else "rises"
+    return "falls" if falls else "holds"
+
+
+def _by_trend(branch: Branch, lengths: Sequence[Expr], length: Expr | None) -> list[tuple[Branch, Trend]]:
+    """`min(step / warmup, 1)` is a warm-up and a hold, though it has no branch."""
+    start, end = int(branch.start), int(branch.end)
+    clamps = [node for node in nodes(branch.value) if is_op(node, "min", "max", "abs") and node.value is None]
+    marks = [*lengths, *_clamp_ends(clamps)] if clamps else []
+    cuts = {int(cut): cut for cut in (_nearest(mark, lengths) for mark in marks) if start + 1 < int(cut) < end - 1}
+    edges = [branch.start, *(cuts[step] for step in sorted(cuts)[:8]), branch.end]
+    pieces: list[tuple[Branch, Trend]] = []
+    for low, high in pairwise(edges):
+        trend = _trend(branch.value, int(low), int(high), length)
+        if pieces and trend == pieces[-1][1]:
+            low = pieces.pop()[0].start
+        pieces.append((branch._replace(start=low, end=high), trend))
+    return pieces
+
+
+def _clamp_ends(clamps: Sequence[Expr]) -> Iterator[Expr]:
+    for clamp in clamps:
+        clock, *others = sorted(clamp.args, key=lambda arg: arg.value is not None)
+        bound = others[0] if others else Const(0)  # abs turns at 0
+        if bound.value is not None:
+            yield from map(first_whole, crossings(clock, bound) or [])
+
+
+def _nearest(step: Expr, lengths: Sequence[Expr]) -> Expr:
+    """The length that `step` stands for, since conventions differ by a step; or else `step`."""
+    near = [length for length in lengths if abs(int(length) - int(step)) <= 1]
+    used = {id(node) for node in nodes(step)}
+    return min(near, key=lambda each: (id(each) not in used, int(each) != int(step)), default=step)
+
+
+def _ratio_ends(value: Expr) -> Iterator[Expr]:
+    """Where each share such as `(step - warmup) / (total - warmup)` reaches 1, or 0 if it falls."""
+    for node in nodes(value):
+        if is_op(node, "/") and node.value is None and node.args[1].value is not None:
+            clock, divisor = node.args
+            while isinstance(clock, Named) or (is_op(clock, "*") and sum(a.value is None for a in clock.args) == 1):
+                clock = next(arg for arg in clock.args if arg.value is None)
+            for mark in (divisor, Const(0)):
+                for end in map(first_whole, (crossings(clock, mark) or [])[:1]):
+                    around = evaluate(clock, [int(end) - 1, int(end) + 1])
+                    if around.min() <= float(mark) <= around.max():  # a clamp may keep it from ever getting there
+                        yield end
+
+
+def _end_of_decay(found: Sequence[Branch], lengths: Sequence[Expr]) -> Expr | None:
+    """The step at which the last branch that moves stops falling."""
+    moving = [branch for branch in found if branch.value.value is None]
+    if not moving:
+        return None
+    last = moving[-1]
+    start = min(int(branch.start) for branch in moving if branch.value is last.value)
+    ratio_ends = [end for end in _ratio_ends(last.value) if start + 1 < int(end) <= min(int(last.end) + 1, FAR)]
+    for end in sorted(ratio_ends, key=int, reverse=True):
+        if _bottoms_out(last.value, start, int(end)):
+            return _nearest(end, lengths)
+    if int(last.end) <= FAR and _trend(last.value, start, int(last.end), None) == "falls":
+        return _nearest(last.end, [*lengths, *ratio_ends])
+    return None
+
+
+def _bottoms_out(value: Expr, start: int, end: int) -> bool:
+    """Whether it falls up to `end`, and there reaches 0, turns, or ends a straight line. `1 / (1 + x)` never does."""
+    gap = max((end - start) // 16, 1)
+    sooner, before, last, after = evaluate(value, [end - 2 * gap, end - gap, end, end + gap])
+    highest = np.nan_to_num(evaluate(value, start + np.floor((end - start - 1) * _SHARES))).max()
+    latest = evaluate(value, end - 1)
+    noise = 1e-9 * abs(highest)
+    if not (highest > last + noise and before >= last - noise and highest > latest):
+        return False
+    is_straight = before > last + noise and abs(sooner - 2 * before + last) <= noise and sooner > before
+    return bool(is_straight or abs(last) <= noise or not after < last - noise)
