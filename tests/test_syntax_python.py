@@ -6,6 +6,7 @@ import textwrap
 import pytest
 from syntax_support import notebook, section, values
 
+import lrexplorer as lrx
 from lrexplorer._files.document import Document
 from lrexplorer._files.settings import Origin, Unknown
 from lrexplorer._files.syntaxes import parse
@@ -117,6 +118,21 @@ def test_a_call_outlasts_its_name_and_each_branch_s_is_stepped():
         "epoch",
     ]
     assert "show.lr" not in found
+
+
+def test_a_launched_script_takes_its_command_s_flags(tmp_path):
+    (tmp_path / "train.py").write_text(
+        "parser.add_argument('--peak-rate', dest='rate', default=1e-3)\nparser.add_argument('--n', default=100)\n"
+        "args = parser.parse_args()\nTrainingArguments(learning_rate=args.rate, max_steps=2 * args.n)"
+    )
+    (tmp_path / "run.sh").write_text("python src/train.py --peak-rate 5e-4 --n 300")
+    plan = lrx.load(tmp_path / "run.sh", tmp_path / "train.py")
+    assert (plan.schedule(0), plan.run.total_steps) == (5e-4, 600)
+
+
+def test_a_rate_that_the_loop_sets_itself_is_told():
+    text = "s = StepLR(o, 2)\nfor epoch in range(9):\n    for g in o.param_groups:\n        g['lr'] = epoch / 9"
+    assert parse(Document("a.py", text)).remarks == ("Line 4 of a.py sets the rate itself, which is not drawn.",)
 
 
 def test_an_unknown_length_keeps_its_known_factor():

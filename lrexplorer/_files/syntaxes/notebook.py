@@ -56,12 +56,13 @@ def read_cells(whole: Source, cells: list[Source]) -> list[Tree]:
                     remarks.append(f"A cell is left out. {error}")
     # Where cells are stored in both ways, the shorter spelling of a line ending suits all.
     encode = min((cell.encode for cell in cells), key=lambda each: len(each("\n")), default=whole.encode)
-    main, variables = python.read_with_variables(Source(whole.file, code, encode))
+    main, variables = python.read_with_variables(Source(whole.file, code, encode), {})
     try:
         trees += [tree for tree in shell.read(Source(whole.file, commands, encode), variables) if tree.program]
     except ScheduleError as error:
         remarks.append(f"Its shell commands are left out. {error}")
-    main.title, main.remarks = "the Python code", remarks[:10]
+    main.title = "the Python code"
+    main.remarks += remarks[:10]
     return [main, *trees]
 
 

@@ -28,7 +28,7 @@ class _Inheritance:
         self.opened = 0
 
     def merged(self, document: Document, heirs: tuple[Document, ...]) -> Parsed:
-        parsed = parse(document)
+        parsed = parse(document, beside=self.documents)
         section = parsed.sections[0]
         if "_base_" not in section.by_key or len(parsed.sections) > 1:
             return parsed

@@ -1,6 +1,7 @@
 """Python files: constants, dicts, defaults of options, calls, and functions that are schedules."""
 
 import re
+from collections.abc import Mapping
 
 from ..source import Source
 from ..tree import Leaf, Tree
@@ -11,8 +12,9 @@ _KEYWORD_LINE = re.compile(r"[ \t]*\w+[ \t]*=[^=].*,[ \t]*(#.*)?$", re.MULTILINE
 _OPENING = re.compile(r"^([ \t]*)[^\s#]", re.MULTILINE)
 
 
-def read(source: Source) -> list[Tree]:
-    return [read_with_variables(completed(source))[0]]
+def read(source: Source, flags: Mapping[str, Leaf] | None = None) -> list[Tree]:
+    """`flags` are those of the command that launches it."""
+    return [read_with_variables(completed(source), flags or {})[0]]
 
 
 def completed(source: Source) -> Source:
@@ -25,9 +27,14 @@ def completed(source: Source) -> Source:
     return source
 
 
-def read_with_variables(source: Source) -> tuple[Tree, dict[str, Leaf]]:
-    script = Script(Code(source))
+def read_with_variables(source: Source, flags: Mapping[str, Leaf]) -> tuple[Tree, dict[str, Leaf]]:
+    script = Script(Code(source), flags)
     script.read()
     module = script.ledger.module
     variables = {name: meaning for name, meaning in module.names.items() if isinstance(meaning, Leaf)}
-    return Tree(module.block, functions=tuple(script.schedules())), variables
+    tree = Tree(module.block, functions=tuple(script.schedules()))
+    if script.rate_set_on is not None and not tree.functions:
+        tree.remarks.append(
+            f"Line {script.rate_set_on} of {source.file.name} sets the rate itself, which is not drawn."
+        )
+    return tree, variables

@@ -3,9 +3,10 @@
 import ast
 import re
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import replace
 
-from ...settings import CALLEE, INTERVAL, POSITIONAL, Origin
+from ...settings import CALLEE, INTERVAL, POSITIONAL, Origin, normal_key
 from ..literals import between_commas, first_entry
 from ..tree import Block, Item, Leaf, Listing, Node, unknown
 from . import values
@@ -23,8 +24,10 @@ _SILENT = {"print", "open", "range", "enumerate", "zip", "format", "ArgumentPars
 
 
 class Calls(Expressions):
-    def __init__(self, code: Code) -> None:
+    def __init__(self, code: Code, flags: Mapping[str, Leaf]) -> None:
         super().__init__(code)
+        self.flags = flags
+        self.rate_set_on: int | None = None  # the line of a `group["lr"] = ...`
         self.loops: list[str] = []  # "epoch" or "step" for each loop around the present statement
 
     @abstractmethod
@@ -115,6 +118,8 @@ class Calls(Expressions):
         if method.attr == "lower" and isinstance(whole, Leaf) and isinstance(whole.value, str):
             return replace(whole, value=whole.value.lower())
         if not isinstance(whole, Block):
+            if method.attr == "update" and "param_group" in text and any(each.arg == "lr" for each in node.keywords):
+                self.rate_set_on = self.code.line(node)
             return None
         if method.attr == "update":
             given = [item for argument in node.args for item in self.unpacked(argument, scope)]
@@ -146,6 +151,9 @@ class Calls(Expressions):
             default = self.node(keywords["default"], scope)
         elif stated("required") is True or not flags[0].startswith("-"):
             default = unknown(flags[0])
+        for key in (normal_key(flag.lstrip("-")) for flag in flags):
+            if key in self.flags:
+                default = Leaf(False) if stated("action") == "store_false" else self.flags[key]
         self.ledger.state(self.ledger.options, name, default, self.code.line(node), Origin.DEFAULT)
 
     def _recorded(self, callee: str, node: ast.Call, scope: Scope) -> Meaning | None:

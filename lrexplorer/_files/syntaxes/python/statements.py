@@ -1,6 +1,7 @@
 """A script's statements, followed in order: branches that the text decides, and each body once."""
 
 import ast
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 
@@ -163,6 +164,8 @@ class Script(Calls):
             self.ledger.change(whole, Item((key,), self.storable(meaning, target), line))
         elif owner := dotted(target.value):
             self._set(scope, f"{owner}.{key}", meaning, line, Origin.KEY)
+        if key == "lr" and re.search(r"group|^p?g$", self.code.text(target.value)):
+            self.rate_set_on = line
 
     def _set(self, scope: Scope, name: str, meaning: Meaning, line: int, origin: Origin) -> None:
         """What a loop assigns is its state, not a setting."""
