@@ -222,6 +222,15 @@ def test_what_is_slight_or_declared_is_no_finding(schedule, total):
     assert found(schedule, total) == []
 
 
+def test_the_cool_down_of_a_timm_config_is_declared(tmp_path):
+    config = "sched: cosine\nlr: 0.1\nlr_cycle_limit: 1\nepochs: 30\ncooldown_epochs: 10\nwarmup_epochs: 0\n"
+    (tmp_path / "args.yaml").write_text(config)
+    plan = lrx.load(tmp_path / "args.yaml", overrides={"dataset_size": 12_800, "devices": 1})
+    plan.save(tmp_path / "plan.json")
+    assert found(plan) == found(lrx.load(tmp_path / "plan.json")) == []
+    assert found(plan.schedule, 4_000) == found(plan, 8_000) == [("ends_early", 3_000)]
+
+
 def test_a_follower_does_not_repeat_the_findings_of_its_leader():
     groups = {"same": lrx.follow(factor=0.1), "wild": lrx.follow(factor=1e7)}
     findings = lrx.check(lrx.Plan(lrx.Run(2_000), lr=COSINE, groups=groups))

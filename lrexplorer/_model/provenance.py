@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
 from .._errors import invalid
+from .kinds import Number
 
 DoubtKind: TypeAlias = Literal["assumed", "ignored_setting", "unread_key", "ends_early"]
 Answer: TypeAlias = bool | int | float | str | tuple["Answer", ...]
@@ -20,11 +21,13 @@ class Provenance(NamedTuple):
 
     doubts: tuple[Doubt, ...] = ()
     answers: tuple[tuple[str, Answer], ...] = ()
+    cool_down: float = 0  # the share of the run that the files add after the schedule, to rest on its floor
 
     def to_dict(self) -> dict[str, object]:
         return {
             "findings": [doubt._asdict() for doubt in self.doubts],
             "answers": {name: _plain(answer) for name, answer in self.answers},
+            "cool_down": self.cool_down,
         }
 
 
@@ -34,7 +37,8 @@ def provenance_from_dict(data: object) -> Provenance:
             return Provenance()
         case {"findings": list(findings), "answers": dict(answers)}:
             pairs = tuple((str(name), as_answer(value)) for name, value in answers.items())
-            return Provenance(tuple(map(_doubt, findings)), pairs)
+            cool_down = Number(0, 1).parse("cool_down", data.get("cool_down", 0))
+            return Provenance(tuple(map(_doubt, findings)), pairs, cool_down)
     raise invalid("provenance", data, "it must hold 'findings' and 'answers'")
 
 

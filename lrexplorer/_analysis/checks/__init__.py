@@ -64,13 +64,22 @@ def check(schedule: Schedule | Plan, run: Run | None = None) -> list[Finding]:
     curves = list(_curves_of(plan))
     faults = [(name, curve, fault) for name, curve in curves for fault in _faults(curve)]
     kinds = {(name, fault.kind) for name, _, fault in faults}
-    findings = [Finding(kind, 0, message) for kind, message in provenance_of(plan).doubts]
+    findings = [
+        Finding(kind, 0, message)
+        for kind, message in provenance_of(plan).doubts
+        if kind in READING_KINDS or _only_the_config_shows_it(curves[0][1], kinds)
+    ]
     findings += [
         Finding(kind, step, f"{name}: {message}" if len(curves) > 1 else message, name)
         for name, curve, (kind, step, message) in faults
         if not any((leader, kind) in kinds for leader in _leaders(curve))  # which is where to fix it
     ]
     return sorted(findings, key=lambda finding: finding.step)
+
+
+def _only_the_config_shows_it(curve: Curve, kinds: set[tuple[str, str]]) -> bool:
+    """A config can give away a flat tail that is too short to be found here. An edit may have removed it since."""
+    return ("lr", "ends_early") not in kinds and curve.flat_from < curve.total - 1
 
 
 def _leaders(curve: Curve) -> list[str]:
@@ -80,11 +89,12 @@ def _leaders(curve: Curve) -> list[str]:
 
 def _curves_of(plan: Plan) -> Iterator[tuple[str, Curve]]:
     """Those that were given. The momentum that a policy brings along would only repeat the findings of its rate."""
+    cool_down = provenance_of(plan).cool_down
     for name in plan.curves:
-        yield name, Curve(resolved_curves(plan)[name], plan.run, _QUANTITIES.get(name, "free"))
+        yield name, Curve(resolved_curves(plan)[name], plan.run, _QUANTITIES.get(name, "free"), cool_down)
     for name, group in resolved_groups(plan).items():
         if isinstance(group, Schedule):
-            yield name, Curve(group, plan.run, "group")
+            yield name, Curve(group, plan.run, "group", cool_down)
 
 
 def _faults(curve: Curve) -> list[Fault]:

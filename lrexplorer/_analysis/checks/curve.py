@@ -32,7 +32,8 @@ class Fault(NamedTuple):
 
 
 class Curve:
-    def __init__(self, schedule: Schedule, run: Run, quantity: Quantity) -> None:
+    def __init__(self, schedule: Schedule, run: Run, quantity: Quantity, cool_down: float) -> None:
+        self.cool_down = cool_down  # the share of the run that its config sets aside to rest on the floor
         self.schedule, self.run, self.quantity = schedule, run, quantity
         self.expr, self.total = expr_of(schedule), run.total_steps
         self.is_rate = quantity in ("lr", "group")

@@ -13,7 +13,7 @@ from ..facts import WARMING
 from .curve import Curve, Fault
 
 _FLAT_TAIL = 0.01  # of the run
-_COOL_DOWN = 0.1  # of the run: so long a rest on timm's floor is its cooldown_epochs
+_COOL_DOWN = 0.1  # of the run: with no config to say, so long a rest on timm's floor is taken for its cool-down
 _MOSTLY = 0.9  # of the decay's steps, and of its way down
 _SUDDEN = 0.05  # of the steps before it: a quicker fall is a drop
 _DEAD = 1e-3  # of the peak
@@ -166,7 +166,7 @@ def _is_end_of_decay(curve: Curve, flat: int) -> bool:
         return False  # a ramp from a value to itself, but for rounding
     if flat <= decay.end < curve.total:
         is_timm = any(definition_of(part).family == "timm" for part in curve.parts)
-        if is_timm and curve.total - decay.end <= _COOL_DOWN * curve.total:
+        if is_timm and curve.total - decay.end <= max(_COOL_DOWN, curve.cool_down) * curve.total + 1:
             return False
         if curve.total - decay.end > _FLAT_TAIL * curve.total + 1:
             return True

@@ -30,6 +30,7 @@ class Config:
         self.mirrors: dict[str, float] = {}  # keys that must be "auto" or repeat this value
         self.doubts: list[Doubt] = []
         self.remarks: list[str] = []
+        self.cool_down = 0.0  # as a plan's provenance has it
 
     # Reading
 

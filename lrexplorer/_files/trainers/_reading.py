@@ -94,7 +94,8 @@ def _reading(files: Sequence[Parsed], answers: Mapping[str, object], gaps: Mappi
     doubts = tuple(dict.fromkeys(config.doubts))
     remembered = tuple((name, as_answer(value)) for name, value in config.answers.items())
     notes = [f"Read as {_title(source)}.", *(doubt.message for doubt in doubts), *config.remarks, *_sources(config)]
-    plan = with_provenance(plan.replace(notes=list(dict.fromkeys(notes))), Provenance(doubts, remembered))
+    provenance = Provenance(doubts, remembered, config.cool_down)
+    plan = with_provenance(plan.replace(notes=list(dict.fromkeys(notes))), provenance)
 
     known = {*config.known, *_ALWAYS_WELCOME}
     endings = {".".join(key.split(".")[cut:]) for key in known for cut in range(key.count(".") + 1)}

@@ -132,6 +132,7 @@ def _epochs_run(config: Config, sched: str) -> int:
         total += config[WARMUP_EPOCHS]
     if sched in (*_CYCLING, "wsd", "rsqrt"):
         total += config[COOLDOWN]
+        config.cool_down = config[COOLDOWN] / total
     if total != epochs:
         config.note(f"The run lasts {total:,} epochs, not {epochs:,}: timm adds restarts, prefix and cool-down.")
     return total
