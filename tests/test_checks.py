@@ -228,7 +228,7 @@ def test_the_cool_down_of_a_timm_config_is_declared(tmp_path):
     plan = lrx.load(tmp_path / "args.yaml", overrides={"dataset_size": 12_800, "devices": 1})
     plan.save(tmp_path / "plan.json")
     assert found(plan) == found(lrx.load(tmp_path / "plan.json")) == []
-    assert found(plan.schedule, 4_000) == found(plan, 8_000) == [("ends_early", 3_000)]
+    assert found(plan.schedule, 4_000) == found(plan.replace(lr=plan.schedule), 8_000) == [("ends_early", 3_000)]
 
 
 def test_a_follower_does_not_repeat_the_findings_of_its_leader():
@@ -256,6 +256,7 @@ def test_messages_name_the_likely_slip():
         return lrx.check(schedule, lrx.Run(total))[0].message
 
     assert "2e-4 may have been meant" in message(COSINE.replace(peak=2e4), 1_000)
+    assert "subtracted twice" in message(COSINE.replace(total_steps=900), 1_000)
     assert "gamma" in message(lrx.torch.ExponentialLR(base_lr=0.1, gamma=1.1), 1_040)
     assert "epochs" in message(lrx.torch.StepLR(base_lr=0.1, step_size=30), 450_000)
 

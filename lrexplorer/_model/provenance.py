@@ -35,9 +35,9 @@ def provenance_from_dict(data: object) -> Provenance:
     match data:
         case None:
             return Provenance()
-        case {"findings": list(findings), "answers": dict(answers)}:
+        case {"findings": list(findings), "answers": dict(answers), **others}:
             pairs = tuple((str(name), as_answer(value)) for name, value in answers.items())
-            cool_down = Number(0, 1).parse("cool_down", data.get("cool_down", 0))
+            cool_down = Number(0, 1).parse("cool_down", others.get("cool_down", 0))
             return Provenance(tuple(map(_doubt, findings)), pairs, cool_down)
     raise invalid("provenance", data, "it must hold 'findings' and 'answers'")
 

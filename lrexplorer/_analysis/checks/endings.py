@@ -149,12 +149,15 @@ def _ends_early(curve: Curve) -> Fault | None:
         return None
     if not (_is_end_of_shape(curve, flat) if curve.has_unmarked_decay else _is_end_of_decay(curve, flat)):
         return None
-    return Fault(
-        "ends_early",
-        flat,
-        f"The decay is over at step {flat:,} of {curve.total:,}, and the rest runs at {brief(curve.final)}. "
-        "Make the decay as long as the run, and step the scheduler once per optimizer update.",
-    )
+    message = f"The decay is over at step {flat:,} of {curve.total:,}, and the rest runs at {brief(curve.final)}. "
+    if abs(tail - curve.summit.step) <= 1:
+        message += (
+            f"The last {tail:,} steps are flat, as many as the warm-up takes: was it subtracted twice? "
+            "Make the decay end with the run."
+        )
+    else:
+        message += "Make the decay as long as the run, and step the scheduler once per optimizer update."
+    return Fault("ends_early", flat, message)
 
 
 def _is_end_of_decay(curve: Curve, flat: int) -> bool:
