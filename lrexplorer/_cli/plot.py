@@ -14,9 +14,9 @@ from .._analysis.logs.verdict import verdict
 from .._errors import ScheduleError, invalid
 from .._explorer.picture import Logged, Planned, Plotly, Style, picture
 from .._explorer.view import View
-from .._files.document import Document, read
-from .._files.logs import Log, looks_like_log, parse_log
-from .._files.sources import saved_data
+from .._files.document import Document
+from .._files.logs import Log, parse_log
+from .._files.sources import Kind, documents_of, kind_of, saved_data
 from .._model import storage
 from .reports import overrides_of
 
@@ -28,13 +28,16 @@ _MOST_FILES = 12
 
 def plot(options: Namespace) -> int:
     output = _output(options.output)
-    documents = _named([*options.files, *options.log])
-    logs = [parse_log(document) for document in documents if looks_like_log(document)]
-    configs = [document for document in documents if not looks_like_log(document)]
+    given = _named([*options.files, *options.log])
+    logs = [parse_log(document) for documents in given for document in documents if kind_of(document) is Kind.LOG]
+    runs = [
+        configs for documents in given if (configs := [each for each in documents if kind_of(each) is not Kind.LOG])
+    ]
     overrides = overrides_of(options)
-    if overrides and not configs:
+    if overrides and not runs:
         raise ScheduleError("--set changes a config or a saved plan, and these files are all logs.")
-    runs = [configs] if options.together and configs else [[config] for config in configs]
+    if options.together and runs:
+        runs = [[config for configs in runs for config in configs]]
     plans = _plans(runs, logs, overrides)
     plans, logs = _labelled(plans, logs, options.label)
     style = Style(
@@ -66,16 +69,18 @@ def _size(flag: str, pixels: int | None) -> int | None:
     return pixels
 
 
-def _named(paths: Sequence[str]) -> list[Document]:
-    """The files. Those of one name are told apart by their paths."""
+def _named(paths: Sequence[str]) -> list[list[Document]]:
+    """Each path's files, of which a folder has several. Those of one name are told apart by their paths."""
     if len(paths) > _MOST_FILES:
         raise ScheduleError(f"A picture takes up to {_MOST_FILES} files, and these are {len(paths):,}.")
-    documents = [read(path) for path in paths]
-    names = [document.name for document in documents]
-    return [
-        document._replace(name=path) if names.count(document.name) > 1 else document
-        for path, document in zip(paths, documents, strict=True)
-    ]
+    given = [documents_of([path]) for path in paths]
+    names = [document.name for documents in given for document in documents]
+
+    def named(document: Document) -> Document:
+        path = Path(document.folder or "", document.name)
+        return document._replace(name=str(path)) if names.count(document.name) > 1 else document
+
+    return [list(map(named, documents)) for documents in given]
 
 
 def _plans(runs: Sequence[Sequence[Document]], logs: Sequence[Log], overrides: Mapping[str, object]) -> list[Planned]:

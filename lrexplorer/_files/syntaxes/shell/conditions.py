@@ -1,10 +1,11 @@
-"""What `[ ... ]`, `[[ ... ]]` and `test` give, where the script states both sides."""
+"""What `[ ... ]`, `[[ ... ]]` and `test` give, where the script states both sides, and which branch then runs."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import Enum
 
 from ..scalars import number_in
+from .pieces import Pieces
 
 _OF_NUMBERS = {
     "-eq": operator.eq,
@@ -47,3 +48,22 @@ def tested(words: Sequence[str | None]) -> Outcome:
             if first is not None and second is not None:
                 return Outcome.of(_OF_NUMBERS[comparison](first, second))
     return Outcome.UNDECIDED
+
+
+class Choice:
+    """The branches of one `if` or `case`, of which the first that holds is run."""
+
+    def __init__(self) -> None:
+        self.branches: list[Mapping[str, Pieces]] = []
+        self.is_made = False
+
+    def offer(self, holds: Outcome) -> Outcome:
+        """Whether the next branch runs, given whether its own condition holds."""
+        if self.is_made or holds is Outcome.FALSE:
+            return Outcome.FALSE
+        self.is_made = holds is Outcome.TRUE
+        return Outcome.TRUE if self.is_made and not self.branches else Outcome.UNDECIDED
+
+    @property
+    def outcomes(self) -> list[Mapping[str, Pieces]]:
+        return self.branches if self.is_made else [*self.branches, {}]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ...settings import normal_key
 from ..source import Source
 from ..tree import Leaf, computed
-from .pieces import Pieces, after, known_text, leaf_of, text_of
+from .pieces import Pieces, after, known_text, leaf_of, read_again, text_of
 
 _WRAPPER = re.compile(
     r"python[\d.]*(\.exe)?|torchrun|accelerate|deepspeed|tune|colossalai|composer|srun|mpirun|mpiexec|horovodrun"
@@ -96,3 +96,14 @@ def _listed(leaf: Leaf) -> Leaf | None:
     if not all(re.fullmatch(r"\d+(, ?\d+)*", host) for host in hosts):
         return None
     return computed(sum(host.count(",") + 1 for host in hosts), str(leaf.value), leaf)
+
+
+def unwrapped(arguments: list[Pieces]) -> list[Pieces]:
+    """The command inside `eval` or `bash -c`."""
+    texts = [text_of(argument) for argument in arguments]
+    if texts[0] == "eval":
+        return read_again(arguments[1:])
+    for index in range(1, len(texts) - 1):
+        if texts[index] in ("-c", "-lc") and texts[index - 1].rpartition("/")[2] in ("bash", "sh"):
+            return read_again([arguments[index + 1]])
+    return arguments

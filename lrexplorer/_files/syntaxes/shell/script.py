@@ -9,8 +9,9 @@ from typing import NamedTuple
 from ...._errors import MAX_DATA_DEPTH
 from ..source import Source
 from ..tree import Leaf, too_deep, unknown
-from .conditions import Outcome, tested
-from .pieces import BREAK, Piece, Pieces, after, known_text, piece_of, read_again, text_of
+from .conditions import Choice, Outcome, tested
+from .launchers import unwrapped
+from .pieces import BREAK, Piece, Pieces, after, known_text, piece_of, text_of
 from .tokens import Word
 from .variables import Variables
 
@@ -164,7 +165,7 @@ class Script:
         return tested([known_text(self.variables.expanded(word.parts)) for word in operands])
 
     def _if(self) -> None:
-        choice = _Choice()
+        choice = Choice()
         while True:
             with self._branch(Outcome.of(not choice.is_made), []):
                 holds = self._run(("then",))
@@ -184,7 +185,7 @@ class Script:
         self._skip_separators()
         self._accept("in")
         self._skip_separators()
-        choice = _Choice()
+        choice = Choice()
         while not self._accept("esac", ""):
             patterns = []
             while (word := self._next()).written not in (")", ""):
@@ -297,34 +298,5 @@ class Script:
         if texts and texts[0] in self._functions and texts[0] not in self._calling:
             self._call(texts[0], arguments[1:])
         elif texts:
-            self.commands.append(Command(_unwrapped(arguments, texts), environment, words[0].start, self._conditional))
+            self.commands.append(Command(unwrapped(arguments), environment, words[0].start, self._conditional))
         return Outcome.RAN
-
-
-def _unwrapped(arguments: list[Pieces], texts: list[str]) -> list[Pieces]:
-    """The command inside `eval` or `bash -c`."""
-    if texts[0] == "eval":
-        return read_again(arguments[1:])
-    for index in range(1, len(texts) - 1):
-        if texts[index] in ("-c", "-lc") and texts[index - 1].rpartition("/")[2] in ("bash", "sh"):
-            return read_again([arguments[index + 1]])
-    return arguments
-
-
-class _Choice:
-    """The branches of one `if` or `case`, of which the first that holds is run."""
-
-    def __init__(self) -> None:
-        self.branches: list[Mapping[str, Pieces]] = []
-        self.is_made = False
-
-    def offer(self, holds: Outcome) -> Outcome:
-        """Whether the next branch runs, given whether its own condition holds."""
-        if self.is_made or holds is Outcome.FALSE:
-            return Outcome.FALSE
-        self.is_made = holds is Outcome.TRUE
-        return Outcome.TRUE if self.is_made and not self.branches else Outcome.UNDECIDED
-
-    @property
-    def outcomes(self) -> list[Mapping[str, Pieces]]:
-        return self.branches if self.is_made else [*self.branches, {}]
