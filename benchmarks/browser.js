@@ -19,6 +19,15 @@ window.bench = {
       observer.observe(bench.output(), { subtree: true, childList: true, attributes: true, characterData: true });
     }),
 
+  // The times until a curve is on the screen, and until Plotly's is.
+  awaitFirstPaint() {
+    const start = performance.now();
+    const painted = (done) => bench.until(done).then(() => new Promise(requestAnimationFrame)).then(() => performance.now() - start);
+    const isPlotted = () => bench.peak() > 0;
+    const isSketched = () => bench.output().querySelector(".lrx-sketch polyline")?.checkVisibility();
+    bench.firstPaint = Promise.all([painted(() => isSketched() || isPlotted()), painted(isPlotted)]);
+  },
+
   draws: (peak) => Math.abs(bench.peak() / peak - 1) < 0.01,
   writes: (peak) => Math.abs(/BASE_LR = (\S+)/.exec(bench.output().textContent)?.[1] / peak - 1) < 0.01,
   shows: (peak) => bench.writes(peak) && bench.draws(peak),

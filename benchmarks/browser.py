@@ -91,9 +91,9 @@ class Contender:
         self.page = page = self.tab.idle().page
         page.wait_for_timeout(1_500)
         page.evaluate((Path(__file__).parent / "browser.js").read_text() + ";0")
-        page.evaluate("bench.first = bench.until(() => bench.peak() > 0), bench.start = performance.now()")
+        page.evaluate("bench.awaitFirstPaint()")
         page.keyboard.press("Control+Enter")
-        self.first_paint = page.evaluate("bench.first.then((end) => end - bench.start)")
+        self.first_curve, self.first_plot = page.evaluate("bench.firstPaint")
 
     def rest_on_slider(self):
         """As a hand does before it drags. The explorer sends its curves ahead meanwhile."""
@@ -198,13 +198,15 @@ def others(bench):
 
 
 def first_paint(bench):
-    def once(name):
-        contender = Contender(bench.browser, bench.server, name)
-        contender.tab.context.close()
-        return [contender.first_paint]
-
-    times = in_turns(ours=lambda: once("ours"), widget=lambda: once("FigureWidget"))
-    compare("first paint, imports included / FigureWidget", times, "ours", "widget", 0.35)
+    """From running the cell, so with its imports."""
+    started = {"ours": [], "FigureWidget": []}
+    for name in [*started] * ROUNDS:
+        started[name].append(Contender(bench.browser, bench.server, name))
+        started[name][-1].tab.context.close()
+    times = {name: median(each.first_plot for each in tabs) for name, tabs in started.items()}
+    times["curve"] = median(each.first_curve for each in started["ours"])
+    compare("first paint: the curve, as a bare line / FigureWidget", times, "curve", "FigureWidget", 0.35)
+    compare("first paint: Plotly's whole plot / FigureWidget", times, "ours", "FigureWidget", 0.35)
 
 
 def soak(bench):

@@ -13,16 +13,24 @@ const CLICK_REACH = 12; // pixels
 
 const page = (globalThis.lrexplorer ??= {}); // shared by the explorers of one page
 
+// The first explorer of a page fetches it for all. The others ask only if it takes long: that one's kernel may be gone.
 async function loadPlotly(kernel) {
+  if (page.loading && !page.Plotly) await Promise.race([page.loading, new Promise((resolve) => setTimeout(resolve, PATIENCE))]);
   if (page.Plotly) return page.Plotly;
+  page.loading = fetchPlotly(kernel);
+  return page.loading;
+}
+
+async function fetchPlotly(kernel) {
   const { buffers } = await kernel.ask({ kind: "plotly" });
   // With `define` hidden, it does not go to the module loader of an older notebook.
   const script = new Blob(["(function (define, exports, module) {", buffers[0], "\n}).call(globalThis);"], { type: "text/javascript" });
-  page.loading ??= new Promise((onload, onerror) => {
+  page.script ??= new Promise((onload, onerror) => {
     document.head.append(Object.assign(document.createElement("script"), { src: URL.createObjectURL(script), onload, onerror }));
   });
-  await page.loading;
-  return (page.Plotly ??= globalThis.Plotly);
+  await page.script;
+  page.Plotly ??= globalThis.Plotly;
+  return page.Plotly;
 }
 
 function floats(base64) {

@@ -63,7 +63,8 @@ function render({ model, el }) {
   const ahead = new Ahead(model, kernel, drawPicture);
 
   function drawPicture(picture) {
-    plot?.show(picture);
+    if (plot) plot.show(picture);
+    else fill(part("sketch"), sketch(picture));
     part("plot").style.height = `${picture.layout.height}px`;
   }
 
@@ -94,6 +95,7 @@ function render({ model, el }) {
     try {
       plot = new Plot(await loadPlotly(kernel), part("plot"), kernel);
       status.remove();
+      part("sketch").remove();
       draw();
     } catch (error) {
       status.textContent = "The plot could not be loaded. Reload the page: your edits are kept.";

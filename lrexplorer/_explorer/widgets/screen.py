@@ -16,7 +16,19 @@ from .scripted import Scripted
 Listener: TypeAlias = Callable[[messages.Message, Sequence[memoryview]], messages.Answer | None]
 
 # They are joined into one module, so each sees the others' functions.
-_SCRIPTS = ("hearing", "kernel", "reshape", "handles", "plot", "ahead", "boxes", "transfer", "visit", "screen")
+_SCRIPTS = (
+    "hearing",
+    "kernel",
+    "reshape",
+    "handles",
+    "plot",
+    "sketch",
+    "ahead",
+    "boxes",
+    "transfer",
+    "visit",
+    "screen",
+)
 
 
 class Screen(Scripted):
