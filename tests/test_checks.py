@@ -222,6 +222,36 @@ def test_what_is_slight_or_declared_is_no_finding(schedule, total):
     assert found(schedule, total) == []
 
 
+@pytest.mark.filterwarnings("ignore:No named policy", "ignore:These points")
+@pytest.mark.parametrize(
+    ("ran", "findings"),
+    [
+        (COSINE.replace(total_steps=1_940), [("ends_early", 1_940)]),
+        (lrx.multi_step(peak=0.1, milestones=[600, 1_200, 1_800]), []),
+    ],
+)
+def test_a_sampled_scheduler_whose_flat_stretches_are_two_points_each(ran, findings):
+    rates = ran(np.arange(2_000))
+    assert found(lrx.from_scheduler(lambda step: rates[step], lrx.Run(2_000)), 2_000) == findings
+
+
+@pytest.mark.parametrize(
+    ("text", "findings"),
+    [
+        ("1e-3 * (1 + cos(pi * step / 1000)) / 2", []),
+        ("1e-3 * (1 + cos(pi * min(step / 970, 1))) / 2", [("ends_early", 970)]),
+        ("1e-3 * (1 + cos(pi * step / 500)) / 2", [("rebound", 500)]),
+        ("1e-3 * step / 100 if step < 100 else 5e-4", [("jump", 100)]),
+        ("0.1 * 0.1 ** (step // 300)", []),
+        ("0.1 * 0.1 ** (step // 30)", [("dies_early", 120)]),
+        ("0.1 if step < 5000 else 0.01", [("unreached", 999)]),
+        ("1e-3 * (1 - step / 500)", [("invalid", 501)]),
+    ],
+)
+def test_a_formula_is_checked_like_a_policy(text, findings):
+    assert found(lrx.formula(text), 1_000) == findings
+
+
 def test_the_cool_down_of_a_timm_config_is_declared(tmp_path):
     config = "sched: cosine\nlr: 0.1\nlr_cycle_limit: 1\nepochs: 30\ncooldown_epochs: 10\nwarmup_epochs: 0\n"
     (tmp_path / "args.yaml").write_text(config)

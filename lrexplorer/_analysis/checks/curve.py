@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._formula.evaluate import evaluate
+from ..._formula.evaluate import Floats, evaluate
 from ..._formula.expr import FOREVER
 from ..._formula.sampling import Summit, outline, summit
 from ..._formula.timeline import landmarks, spans
@@ -20,6 +20,7 @@ from ..facts import WARMING
 Quantity: TypeAlias = Literal["lr", "group", "momentum", "weight_decay", "free"]
 
 _VISIBLE = 0.005  # of the peak: a smaller jump or climb is no finding
+_KEPT_BITS = 36
 _FREE_FORM = ("points", "formula")  # their phases may not say what they are for
 
 
@@ -38,7 +39,11 @@ class Curve:
         self.expr, self.total = expr_of(schedule), run.total_steps
         self.is_rate = quantity in ("lr", "group")
 
-        self.steps, self.values = outline(self.expr, 0, self.total - 1)
+        self.parts = [part for _, part in parts(schedule)]
+        self._is_free_form = any(part.policy in _FREE_FORM for part in self.parts)
+
+        self.steps, values = outline(self.expr, 0, self.total - 1)
+        self.values = self._levelled(values)
         self.peak, self.final = float(np.abs(self.values).max()), float(self.values[-1])
         self.visible = _VISIBLE * self.peak
 
@@ -46,17 +51,23 @@ class Curve:
         self.reached = [span for span in self.spans if span.start < self.total]
         self.planned = [span for span in self.spans if span.phase.role != "after"] or self.spans
 
-        self.parts = [part for _, part in parts(schedule)]
-
         # Where no phase tells a rate's warm-up or its decay, they are read off its shape.
         roles = {span.phase.role for span in self.spans}
-        free_form = self.is_rate and any(part.policy in _FREE_FORM for part in self.parts)
+        free_form = self.is_rate and self._is_free_form
         self.has_unmarked_warmup = free_form and roles.isdisjoint(WARMING)
         self.has_unmarked_decay = free_form and "decay" not in roles
 
     def at(self, step: float) -> float:
         """Before step 0, as at it."""
-        return float(evaluate(self.expr, max(step, 0)))
+        return float(self._levelled(evaluate(self.expr, max(step, 0))))
+
+    def _levelled(self, values: Floats) -> Floats:
+        """A line between two equal points wavers in its last bits, which would hide that it is flat."""
+        if not self._is_free_form:
+            return values
+        mantissas, exponents = np.frexp(values)
+        levelled: Floats = np.ldexp(np.round(mantissas * 2.0**_KEPT_BITS), exponents - _KEPT_BITS)
+        return levelled
 
     def first(self, index: int, holds: Callable[[float], bool]) -> int:
         """The first step at which `holds`, given that sample `index` is the first sample to."""

@@ -16,7 +16,7 @@ _FLAT_TAIL = 0.01  # of the run
 _COOL_DOWN = 0.1  # of the run: with no config to say, so long a rest on timm's floor is taken for its cool-down
 _MOSTLY = 0.9  # of the decay's steps, and of its way down
 _SUDDEN = 0.05  # of the steps before it: a quicker fall is a drop
-_DEAD = 1e-3  # of the peak
+_DEAD = 0.99999e-3  # of the peak: three tenfold drops are still a usual schedule
 _FEWEST_STAIRS = 8  # for even stairs to be a decay that moves once an epoch, not a few drops
 
 _COUNTS_UPDATES = "or check that it counts optimizer updates."

@@ -54,5 +54,5 @@ def lags_of_every_row(rates: Rates, rows: Readout, sampled_lags: list[int]) -> t
 def on_a_slope(rates: Rates, steps: Floats) -> Flags:
     """Where the plan moves on both sides of a step. Only there does a rate tell which step it is."""
     before, here, after = rates(steps + np.array([[-1], [0], [1]]))
-    sloping: Flags = (before != here) & (here != after)
+    sloping: Flags = np.minimum(np.abs(here - before), np.abs(after - here)) > 1e-14 * here
     return sloping
