@@ -56,6 +56,9 @@ def test_an_axis_that_returns_gets_its_old_value_back():
     assert ui.schedule == odd.replace(peak=1e-4)
     drag(ui, "peak")
     assert ui.schedule == odd
+    ui.schedule = LONG
+    drag(ui, "peak", y=1e-4)
+    assert ui.schedule == LONG.replace(peak=1e-4)
 
 
 def test_a_handle_lands_as_finely_as_the_axis_is_zoomed():

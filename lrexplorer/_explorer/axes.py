@@ -14,6 +14,7 @@ AXIS_TITLES = {"steps": "step", "epochs": "epoch", "tokens": "tokens", "%": "% o
 TINY = 0.02  # smaller numbers are written with an exponent
 
 _GRID = {"gridcolor": "rgba(128,128,128,0.18)", "zerolinecolor": "rgba(128,128,128,0.5)"}
+_STANDOFF = {"ticks": "outside", "ticklen": 3, "tickcolor": "rgba(0,0,0,0)"}  # room for a handle on the edge
 _NARROWEST_PLOT = 420  # pixels
 _DIGIT = 7  # pixels
 _MOST_DECADES = 8
@@ -39,7 +40,7 @@ def x_axis(unit: str, window: Window) -> dict[str, Any]:
         "spikecolor": "gray",
         "spikedash": "solid",
     }
-    if end - start < end / 10:  # so close up that 123.45678M would be harder to read than all the digits
+    if end - start < end / 1_000:  # so close up that 123.45678M would be harder to read than all the digits
         decimals = max(2 - math.floor(math.log10(end - start)), 0)
         label_width = _DIGIT * (len(f"{end:,.0f}") + decimals + 2)
         axis["tickformat"] = ",.15~r"
@@ -52,8 +53,9 @@ def x_axis(unit: str, window: Window) -> dict[str, Any]:
 def y_axis(limits: Limits, height: int, *, logarithmic: bool) -> dict[str, Any]:
     """For a panel that is `height` pixels high. On a logarithmic axis the limits are powers of ten."""
     span = limits.high - limits.low
-    spacing = min(height / 3, 30)  # pixels between ticks, at least
-    axis: dict[str, Any] = {**_GRID, "range": list(limits), "fixedrange": True, "labelalias": {"0e+0": "0"}}
+    spacing = 30 if height > 120 else 13  # pixels between ticks, at least
+    axis: dict[str, Any] = {**_GRID, **_STANDOFF, "range": list(limits), "fixedrange": True}
+    axis["labelalias"] = {"0e+0": "0"}
     if logarithmic:
         dtick = math.ceil(span * 20 / height) if span > 2 else "D2"  # "D2" is 1, 2 and 5
         return axis | {"type": "log", "tickformat": ".4~e", "dtick": dtick}

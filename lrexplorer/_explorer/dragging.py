@@ -12,7 +12,8 @@ _GRAINS_ACROSS = 250  # the plot's width, in the two pixels to which a value is 
 
 class _Grab(NamedTuple):
     gesture: float
-    frame: Frame
+    first: Frame
+    latest: Frame
 
 
 class Dragging:
@@ -23,9 +24,13 @@ class Dragging:
         self._grab: _Grab | None = None
 
     def move(self, drag: Drag) -> None:
-        if self._grab is None or self._grab.gesture != drag.gesture:
-            self._grab = _Grab(drag.gesture, self.session.frame)
-        frame = self._grab.frame
+        grab, frame = self._grab, self.session.frame
+        if grab and grab.gesture == drag.gesture and grab.latest is frame:  # nothing else has changed meanwhile
+            frame = grab.first
+        self._move_from(frame, drag)
+        self._grab = _Grab(drag.gesture, frame, self.session.frame)
+
+    def _move_from(self, frame: Frame, drag: Drag) -> None:
         handle = next((handle for handle in frame.handles if handle.id == drag.handle), None)
         if handle is None:
             return  # an earlier edit has taken it away

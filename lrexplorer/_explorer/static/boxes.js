@@ -26,7 +26,8 @@ function watchBoxes(root, kernel) {
   root.addEventListener("pointerdown", ({ target }) => {
     const box = document.activeElement;
     if (typing.has(box) && box !== target) box.blur();
-    if (!target.closest(".lrx-handle")) target.closest(".lrx-plot")?.focus({ preventScroll: true });
+    const knob = target.closest(".lrx-slider")?.querySelector("[tabindex]");
+    (knob ?? target.closest(".lrx-handle, .lrx-plot"))?.focus({ preventScroll: true });
   }, true);
 
   root.addEventListener("keydown", (event) => {

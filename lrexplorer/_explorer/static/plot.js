@@ -178,5 +178,5 @@ function readings(points, unit) {
   const where = [item(unit, grouped(x))];
   if (step !== undefined) where.push(item("step", grouped(step)));
   const values = points.toSorted((a, b) => a.curveNumber - b.curveNumber);
-  return [...where, ...values.map(({ data, y }) => item(unescaped(data.name), brief(y), (data.line ?? data.marker).color))];
+  return [...where, ...values.map(({ data, y }) => item(`${unescaped(data.name)}:`, brief(y), (data.line ?? data.marker).color))];
 }

@@ -3,6 +3,7 @@
 // would import whatever file called lrexplorer.py lies beside it.
 (() => {
   const EXPLORE = /^import lrexplorer as lrx\n\nlrx\.explore\(("[^"\\\n\r]*"(, )?)*\)$/;
+  const WIDGET = "application/vnd.jupyter.widget-view+json";
   const named = JSON.parse(document.getElementById("jupyter-config-data")?.textContent ?? "{}").lrexplorerNotebook;
   const seen = new WeakSet();
 
@@ -10,9 +11,10 @@
 
   // After a reload, or for a second visitor, the explorer that is there is shown again.
   async function isStillRunning({ model, sessionContext }) {
-    if (!model.cells.get(0).outputs.length) return false;
-    const reply = await sessionContext.session?.kernel?.requestExecute({ code: "", silent: true }).done;
-    return reply?.content.execution_count > 0;
+    const shown = model.cells.get(0).outputs.toJSON().map(({ data }) => data?.[WIDGET]?.model_id).find(Boolean);
+    if (!shown) return false;
+    const reply = await sessionContext.session?.kernel?.requestCommInfo({ target_name: "jupyter.widget" });
+    return shown in (reply?.content.comms ?? {});
   }
 
   async function run(app, panel) {
