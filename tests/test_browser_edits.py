@@ -168,7 +168,7 @@ def test_the_values_at_the_pointer_cover_no_curve(opened):
     area = opened.part(".nsewdrag").first
     area.hover(force=True)
     readout = opened.part(".lrx-readout")
-    expect(readout).to_have_text(re.compile(r"step [\d,]+learning rate \d\.\d+e-4"))
+    expect(readout).to_have_text(re.compile(r"step [\d,]+learning rate: \d\.\d+e-4"))
     assert readout.bounding_box()["y"] > area.bounding_box()["y"] + area.bounding_box()["height"]
     expect(opened.part(".hoverlayer .legend")).to_be_hidden()
 

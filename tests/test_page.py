@@ -1,7 +1,7 @@
 """The kernel's end of the page: handles, slider stops, zoom, curves sent ahead, links and kept edits."""
 
 import base64
-import json
+import itertools
 
 import ipywidgets as w
 import numpy as np
@@ -190,14 +190,20 @@ def test_kept_edits_come_back_only_to_the_unchanged_cell():
     assert after.schedule == WSD and not after._screen.contents["saved"]
 
 
-def test_kept_edits_do_not_undo_what_python_has_set_or_break_the_page():
-    kept = lrx.explore(LONG)._session.view.to_saved()
-    ui = lrx.explore()
-    ui.schedule = WSD
-    assert not hello(ui, kept=json.dumps(kept))["restored"] and ui.schedule == WSD
-    for damaged in ("{", json.dumps(kept | {"version": 99})):
-        ui = lrx.explore(WSD)
-        assert not hello(ui, kept=damaged)["restored"] and ui.schedule == WSD
+def test_of_a_tabs_edits_and_the_kernels_the_later_win(monkeypatch):
+    monkeypatch.setattr("time.time", itertools.count(1).__next__)
+    earlier, kept_by_tab, later = (lrx.explore(WSD) for _ in range(3))
+    for ui, peak in [(earlier, 1e-4), (kept_by_tab, 2e-4), (later, 3e-4)]:
+        ui.schedule = WSD.replace(peak=peak)
+    kept = kept_by_tab._screen.contents["saved"]
+    assert hello(earlier, kept=kept)["restored"] and earlier.schedule == WSD.replace(peak=2e-4)
+    assert not hello(later, kept=kept)["restored"] and later.schedule == WSD.replace(peak=3e-4)
+
+
+@pytest.mark.parametrize("kept", ["{", "[]", '{"saved": {"format": "lrexplorer", "version": 99}, "edited_at": 1}'])
+def test_what_another_release_has_kept_does_no_harm(kept):
+    ui = lrx.explore(WSD)
+    assert not hello(ui, kept=kept)["restored"] and ui.schedule == WSD
 
 
 @pytest.mark.parametrize(

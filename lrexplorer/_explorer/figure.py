@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from .._analysis.checks import READING_KINDS
 from .._formula.evaluate import Floats, evaluate
 from .._formula.sampling import COLUMNS, outline
 from .._model.plan import group_rates, resolved_curves, title
@@ -192,7 +193,8 @@ class Figure:
     def _mark_findings(self) -> None:
         marker = {"symbol": "triangle-up-open", "size": 30, "color": _WARNING_COLOUR, "line": {"width": 2}}
         style = {"mode": "markers", "marker": marker, "cliponaxis": self._zoom is not None}
-        for finding in self.analysis.findings[:_MOST_MARKERS]:
+        at_a_step = [finding for finding in self.analysis.findings if finding.kind not in READING_KINDS]
+        for finding in at_a_step[:_MOST_MARKERS]:
             steps = np.array([finding.step], dtype=float)
             values = evaluate(expr_of(self.view.plan[finding.curve]), steps)
             panel = self._panel_of.get(finding.curve, self._panels[0])

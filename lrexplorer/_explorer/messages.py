@@ -13,7 +13,7 @@ class Hello(NamedTuple):
     address: str  # empty in a host whose address is of no use
     visitor: bool  # whether this tab came by a share link
     link: str  # what that link holds, if this explorer is to open it
-    kept: str  # the view that this tab last showed here, as JSON, if it was edited
+    kept: str  # the last `saved` of this cell that the tab has seen
 
 
 class Ping(NamedTuple):
@@ -129,7 +129,7 @@ class Contents(TypedDict):
     unapplied: bool  # whether a control shows a value that was refused
     slide: Slide | None  # the slider's move that led here, if nothing else has changed
     key: str  # under which the tab keeps `saved`
-    saved: str  # the view as JSON; empty while it is the cell's own
+    saved: str  # a `visits.Kept` as text; empty while it is the cell's own
 
 
 class Welcome(NamedTuple):

@@ -3,29 +3,41 @@
 import hashlib
 import json
 import os
+from typing import NamedTuple
 
-from .._errors import ScheduleError
 from . import links
 from .opening import first_view
 from .view import MAX_ENTRIES, View
 
 
-def saved_text(view: View) -> str:
-    return json.dumps(view.to_saved(), separators=(",", ":"))
+class Kept(NamedTuple):
+    """What a tab keeps of an explorer."""
+
+    saved: object  # as in a saved plan
+    edited_at: float  # by the kernel's clock
+
+    def text(self) -> str:
+        return json.dumps(self._asdict(), separators=(",", ":"))
+
+    @staticmethod
+    def read(text: str) -> "Kept | None":
+        """`None` for what another release has kept in another form."""
+        try:
+            fields = json.loads(text)
+            return Kept(fields["saved"], float(fields["edited_at"]))
+        except (ValueError, LookupError, TypeError):
+            return None
 
 
 def cell_key(first: View, cell: str) -> str:
     """A name that is the same whenever this cell of this notebook makes this view."""
     notebook = os.environ.get("JPY_SESSION_NAME", "")
-    return hashlib.sha256(json.dumps([notebook, cell, saved_text(first)]).encode()).hexdigest()[:24]
+    return hashlib.sha256(json.dumps([notebook, cell, first.to_saved()]).encode()).hexdigest()[:24]
 
 
-def resumed(first: View, kept: str) -> View:
+def resumed(first: View, kept: Kept) -> View:
     """The kept view, with the files that the cell has opened."""
-    try:
-        view = View.from_saved(json.loads(kept))
-    except (ValueError, RecursionError) as error:
-        raise ScheduleError(f"Your last edits could not be brought back. {error}") from None
+    view = View.from_saved(kept.saved)
     return view.but(logs=first.logs, log_source=first.log_source)
 
 

@@ -1,7 +1,8 @@
 """The explorer's talk with the browser: gestures and files come in, and pictures, copies and downloads go out."""
 
+import time
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import ipywidgets as w
 from IPython.core.getipython import get_ipython
@@ -11,13 +12,22 @@ from ..._model import storage
 from .. import exports, links, messages, opening, report, visits
 from ..dragging import Dragging
 from ..drawing import picture
-from ..messages import Clip, Contents, Download, Hello, Welcome
+from ..messages import Clip, Contents, Download, Hello, Slide, Welcome
+from ..session import Frame
 from ..view import View
 from ..zooming import zoomed
 from .kit import Kit, Widget
 from .screen import Screen, parts
 
 _MOST_GUESTS = 8
+
+
+class _Showing(NamedTuple):
+    """All that the screen's contents depend on."""
+
+    frame: Frame
+    unapplied: bool
+    slide: Slide | None
 
 
 class Page:
@@ -27,7 +37,8 @@ class Page:
         self.kit, self.session = kit, kit.session
         self._another = another
         self._first = self.session.view
-        self._first_saved = visits.saved_text(self._first)
+        self._first_saved = self._first.to_saved()
+        self._edited_at = 0.0
         self._key = visits.cell_key(self._first, _running_cell())
         self._address = ""
         self._owner: Hello | None = None
@@ -46,11 +57,13 @@ class Page:
     def link(self, view: View) -> links.Link:
         return links.link(view.to_saved(), self._address)
 
-    def _showing(self) -> tuple[object, ...]:
-        return self.session.frame, bool(self.session.problems), self.kit.ahead.slide
+    def _showing(self) -> _Showing:
+        return _Showing(self.session.frame, bool(self.session.problems), self.kit.ahead.slide)
 
     def _render(self, _: View) -> None:
         showing = self._showing()
+        if showing.frame is not self._shown.frame:
+            self._edited_at = time.time()
         if any(now is not before for now, before in zip(showing, self._shown, strict=True)):
             self._shown = showing
             self.screen.contents = self._contents()
@@ -58,7 +71,7 @@ class Page:
 
     def _contents(self) -> Contents:
         frame, view = self.session.frame, self.session.view
-        saved = visits.saved_text(view)
+        saved = view.to_saved()
         return Contents(
             picture=picture(frame),
             parts=parts(frame),
@@ -68,7 +81,7 @@ class Page:
             unapplied=bool(self.session.problems),
             slide=self.kit.ahead.slide,
             key=self._key,
-            saved="" if saved == self._first_saved else saved,
+            saved="" if saved == self._first_saved else visits.Kept(saved, self._edited_at).text(),
         )
 
     def _receive(self, message: messages.Message, buffers: Sequence[memoryview]) -> messages.Answer | None:
@@ -100,17 +113,24 @@ class Page:
         return None
 
     def _welcome(self, hello: Hello) -> Welcome:
-        untouched = self._owner is None and self.session.view is self._first
         owner = self._owner = self._owner or hello
         if hello.tab != owner.tab and (hello.visitor or owner.visitor):
             return Welcome(guest=self._guest(hello.tab).model_id)
         self._address = hello.address
-        if hello.kept and untouched:
-            self.kit.act(lambda: visits.resumed(self._first, hello.kept))
+        restored = bool(hello.kept) and self._restore(hello.kept)
         if hello.link:
             self.kit.act(lambda: visits.linked(self._first, hello.link))
             return Welcome()
-        return Welcome(restored=bool(hello.kept) and hello.kept == self.screen.contents["saved"])
+        return Welcome(restored=restored)
+
+    def _restore(self, text: str) -> bool:
+        """Show what a tab has kept, unless this explorer has changed since. Tells whether that is what it shows."""
+        kept = visits.Kept.read(text)
+        if kept is None:
+            return False
+        if kept.edited_at > self._edited_at:
+            self.kit.apply(lambda view: visits.resumed(view, kept))
+        return self.session.view.to_saved() == kept.saved
 
     def _guest(self, tab: str) -> Widget:
         if tab not in self._guests:
