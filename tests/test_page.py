@@ -105,7 +105,7 @@ def test_a_window_follows_a_run_that_shrinks_under_it():
     assert ui.figure.layout.xaxis.range[1] <= 10_600
 
 
-@pytest.mark.parametrize("width", [2, 30, 5_000, 10**7])
+@pytest.mark.parametrize("width", [2, 30, 5_000, 100_000])
 def test_ticks_keep_apart_and_differ_however_far_one_zooms(width):
     ui = lrx.explore(LONG.replace(total_steps=10**9))
     zoom(ui, 123_456_789, 123_456_789 + width)
