@@ -55,8 +55,8 @@ def test_a_fix_reaches_into_compositions_and_groups():
         (WHOLE.replace(final=2e-3), RUN),  # the floor or the peak?
         (lrx.sequence(UP, DOWN.replace(start=5e-4, total_steps="rest")), RUN),  # either side of the jump
         (lrx.torch.StepLR(base_lr=0.1, step_size=30), lrx.Run(9_000)),  # it has no epochs
-        (COSINE, lrx.Run(600)),  # which would leave a warm-up of most of the run
-        (COSINE, lrx.Run(400)),
+        (COSINE.clamp(low=5e-4), RUN),  # a longer decay would still reach the clamp early
+        (COSINE, lrx.Run(400)),  # the warm-up would not fit
         (lrx.points(steps=[0, 100, 1_000], values=[0, 1e-3, 0]), RUN),
     ],
 )
