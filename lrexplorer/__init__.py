@@ -26,6 +26,7 @@ if _typing.TYPE_CHECKING:
     from ._analysis.loss.model import LossModel as LossModel
     from ._analysis.watch import watch as watch
     from ._code import to_code as to_code
+    from ._explorer import Explorer as Explorer
     from ._explorer import explore as explore
     from ._files.live import from_scheduler as from_scheduler
     from ._files.logs import Log as Log
@@ -48,6 +49,7 @@ _LAZY = {
     "watch": "_analysis.watch",
     "to_code": "_code",
     "explore": "_explorer",
+    "Explorer": "_explorer",
     "identify": "_analysis.logs.identify",
     "transfer_peak": "_analysis.loss.bound",
     "LossModel": "_analysis.loss.model",

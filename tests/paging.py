@@ -46,4 +46,4 @@ def exported(ui, button, address=""):
 def said_by_screen(ui, *parts):
     """The HTML of the facts, the findings and the loss; or of the parts that are named, such as "code"."""
     html = ui._screen.contents["parts"] | {"code": ui._screen.contents["code"]}
-    return " ".join(html[part] for part in parts or ("facts", "findings", "loss"))
+    return " ".join(html[part] for part in parts or ("facts", "comparison", "findings", "loss"))

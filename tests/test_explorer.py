@@ -3,64 +3,36 @@
 import csv
 import io
 import json
-import random
 
 import ipywidgets as w
 import numpy as np
 import pytest
+from exploring import (
+    COSINE,
+    WSD,
+    choose,
+    click,
+    errors_in_callbacks_fail,  # noqa: F401
+    find,
+    labels,
+    log_of,
+    markup,
+    open_recipe,
+    pane,
+    pick,
+    said,
+    shown,
+    tick,
+    type_in,
+    unfold,
+)
 from paging import act, drag, drop, handles_of, said_by_screen, zoom
 from support import ROOT, assert_same_curve, example, execute
 
 import lrexplorer as lrx
 from lrexplorer._explorer import exports, links
 from lrexplorer._explorer.widgets.panels import PANELS
-
-COSINE = lrx.warmup_cosine(peak=3e-4, total_steps=10_000, warmup_steps=1_000, final=3e-5)
-WSD = lrx.wsd(peak=3e-4, total_steps=10_000, warmup_steps=500, decay_steps=2_000)
-
-
-@pytest.fixture(autouse=True)
-def errors_in_callbacks_fail(monkeypatch):
-    """ipywidgets would only log them."""
-    monkeypatch.setattr(w.CallbackDispatcher, "__call__", lambda self, *args: [each(*args) for each in self.callbacks])
-    yield
-    w.Widget.close_all()
-
-
-def shown(widget):
-    if "lrx-hidden" not in widget._dom_classes:
-        yield widget
-        children = getattr(widget, "children", ())
-        for index, child in enumerate(children):
-            if not isinstance(widget, w.Accordion) or index == widget.selected_index:
-                yield from shown(child)
-
-
-def find(ui, kind, label, nth=0):
-    return [each for each in shown(ui) if isinstance(each, kind) and each.description.replace("\u200b", "") == label][
-        nth
-    ]
-
-
-def type_in(ui, **texts):
-    for label, text in texts.items():
-        find(ui, w.Text, label).value = text
-
-
-def click(ui, label, nth=0):
-    find(ui, w.Button, label, nth).click()
-
-
-def pick(ui, name, picker=0):
-    [each for each in shown(ui) if "lrx-picker" in each._dom_classes][picker]._handle_custom_msg({"pick": name}, [])
-
-
-def unfold(ui, start):
-    ui._sections.selected_index = next(index for index, title in enumerate(PANELS) if title.startswith(start))
-
-
-def said(ui):
-    return " ".join([*(each.value for each in shown(ui) if isinstance(each, w.HTML)), said_by_screen(ui)])
+from lrexplorer._model.schedule import definition_of
 
 
 def test_a_slider_moves_curve_text_and_code():
@@ -88,7 +60,7 @@ def test_an_invalid_value_keeps_the_curve_and_waits_for_room():
     ui = lrx.explore()
     type_in(ui, peak="<b>fast")
     type_in(ui, warmup_steps="20k")
-    assert ui.schedule == COSINE and "must fit" in said(ui) and "&lt;b&gt;fast" in said(ui)
+    assert ui.schedule == COSINE and "must fit" in said(ui) and "&lt;b&gt;fast" in markup(ui)
     type_in(ui, total_steps="50k")
     assert ui.schedule == COSINE.replace(warmup_steps=20_000, total_steps=50_000) and "must fit" not in said(ui)
 
@@ -98,10 +70,13 @@ def test_every_policy_opens_healthy_and_can_be_edited(run):
     ui = lrx.explore(run=run)
     for policy in lrx.policies():
         pick(ui, policy)
-        assert ui.schedule.policy == policy and "No findings" in said(ui), (policy, said(ui))
+        jumps = policy in ("published.bert", "published.deit")  # as the originals do after so long a warm-up
+        assert ui.schedule.policy == policy and (jumps or "No findings" in said(ui)), (policy, lrx.check(ui.plan))
+        if "lr" in ui.plan.curves:
+            assert lrx.facts(ui.plan).peak == pytest.approx(3e-4, rel=0.1), policy
         labels = {each.description.replace("\u200b", "") for each in shown(ui) if hasattr(each, "description")}
         lists = {name for name, value in ui.schedule.params.items() if isinstance(value, tuple)}
-        assert ui.schedule.params.keys() - lists <= labels
+        assert ui.schedule.params.keys() - lists - set(definition_of(ui.schedule).hidden) <= labels
         assert handles_of(ui), policy
         assert ui.figure.layout.yaxis.title.text == ("weight decay" if "weight_decay" in policy else "learning rate")
 
@@ -129,7 +104,7 @@ def test_lists_and_composite_items_are_editable():
     type_in(ui, gamma="0.999")
     click(ui, "×", 0)
     assert [item["schedule"].policy for item in ui.schedule.params["items"]] == ["caffe2.exp", "caffe2.step"]
-    assert ui.schedule(1_000) == pytest.approx(0.1 * 0.999**1_000)
+    assert ui.schedule(1_000) == pytest.approx(1e-3 * 0.999**1_000)
 
 
 def test_commas_in_a_list_are_not_guessed():
@@ -137,14 +112,6 @@ def test_commas_in_a_list_are_not_guessed():
     type_in(ui, milestones="4,000, 7,000")
     type_in(ui, milestones="4,000,7,000")
     assert ui.schedule.params["milestones"] == (4_000, 7_000) and "put a space" in said(ui)
-
-
-def test_a_run_that_a_unit_brought_is_in_sight_and_can_be_dropped():
-    ui = lrx.explore()
-    type_in(ui, warmup_steps="3%")
-    type_in(ui, **{"run length": ""})
-    type_in(ui, total_steps="1B")
-    assert ui.plan == lrx.Plan(lr=COSINE.replace(warmup_steps=300, total_steps=10**9))
 
 
 def test_setting_the_schedule_keeps_the_rest_of_the_plan():
@@ -185,28 +152,6 @@ def test_units_keep_their_meaning_and_scaling_is_only_offered():
     assert ui.schedule.params["peak"] == 6e-4 and "Scale the peak" not in said(ui)
     find(ui, w.Dropdown, "x-axis").value = "epochs"
     assert ui.figure.data[0].x[np.argmax(ui.figure.data[0].y)] == 5
-
-
-def test_phases_can_be_added_reordered_and_removed():
-    ui = lrx.explore()
-    pick(ui, "sequence")
-    click(ui, "Add a phase")
-    click(ui, "Add a phase")
-    assert list(ui.schedule([0, 1_000, 8_000, 10_000])) == [0, 3e-4, 3e-4, 0]
-    find(ui, w.Dropdown, "phase 3").value = "warmup_cosine"
-    click(ui, "↑", 2)
-    click(ui, "×", 0)
-    assert list(ui.schedule([0, 1_000, 2_000])) == pytest.approx([3e-4, 1.65e-4, 3e-5])
-
-
-@pytest.mark.parametrize("how", ["Cool down", "Extend", "Re-warm"])
-def test_a_continued_run_keeps_its_past(how):
-    ui = lrx.explore(COSINE.replace(total_steps="100%"), run=lrx.Run(10_000))
-    unfold(ui, "Phases")
-    click(ui, how)
-    assert_same_curve(ui.schedule(np.arange(8_001)), COSINE(np.arange(8_001)), 1e-12)
-    assert ui.plan.run.total_steps == 12_000 and lrx.check(ui.plan) == []
-    assert 10_000 not in [handle["x"] for handle in handles_of(ui)]
 
 
 def test_handles_land_on_round_numbers_and_a_drag_is_one_undo():
@@ -270,22 +215,6 @@ def test_an_absurd_forecast_is_not_shown():
     assert "no positive loss" in said(ui) and "final loss" not in said(ui)
 
 
-def log_of(schedule, model=None):
-    steps = np.arange(100, schedule.length, 100)
-    losses = model.predict(schedule, steps) if model else steps * 0 + 1
-    return "step,lr,loss\n" + "".join(f"{s},{r},{x}\n" for s, r, x in zip(steps, schedule(steps), losses, strict=True))
-
-
-def test_a_dropped_log_gets_a_verdict_and_becomes_the_plan():
-    blank, ui = lrx.explore(), lrx.explore(COSINE.replace(peak=1e-3))
-    drop(blank, log=log_of(WSD))
-    assert blank.schedule == WSD
-    drop(ui, **{"run.csv": log_of(WSD)})
-    assert "run.csv:" in said(ui) and "The log matches" not in said(ui)
-    click(ui, "Make it the plan")
-    assert ui.schedule == WSD and "The log matches" in said(ui)
-
-
 def test_a_loss_model_is_fitted_to_dropped_logs():
     ui, truth = lrx.explore(), lrx.LossModel.published("100M")
     drop(ui, a=log_of(WSD, truth), b=log_of(COSINE, truth))
@@ -295,29 +224,10 @@ def test_a_loss_model_is_fitted_to_dropped_logs():
     assert ui.figure.data[-1].y[-1] == pytest.approx(truth.predict(WSD, 9_999), abs=0.02)
 
 
-def test_what_a_config_lacks_is_asked_for():
-    ui = lrx.explore()
-    drop(
-        ui,
-        config="learning_rate: 1e-4\nlr_scheduler_type: cosine\nnum_train_epochs: 2\nper_device_train_batch_size: 10",
-    )
-    assert ui.schedule == COSINE
-    type_in(ui, dataset_size="10k", devices="2")
-    assert ui.schedule.policy == "transformers.cosine" and ui.plan.run.total_steps == 1_000
-
-
-def test_a_run_fills_the_gaps_of_a_config(tmp_path):
-    path = tmp_path / "args.yaml"
-    path.write_text(
-        "learning_rate: 1e-4\nlr_scheduler_type: cosine\nnum_train_epochs: 2\nper_device_train_batch_size: 10"
-    )
-    assert lrx.explore(path, run=lrx.Run(dataset_size=10_000, devices=2)).plan.run.total_steps == 1_000
-
-
 @pytest.mark.parametrize("name", lrx.recipes())
 def test_a_recipe_opens_and_fits_ones_own_run(name):
     ui = lrx.explore(run=lrx.Run(5_000))
-    pick(ui, name, picker=1)
+    open_recipe(ui, name)
     assert ui.plan == lrx.recipe(name)
     click(ui, "Rescale")
     assert ui.plan.run.total_steps == 5_000
@@ -351,7 +261,7 @@ def test_a_view_comes_back_from_a_file_a_link_and_a_call(tmp_path, monkeypatch):
 
 def test_names_stay_text():
     ui = busy_view()
-    assert "<img" not in said(ui) + said_by_screen(ui, "code") + ui.figure.to_json().replace("\\u003c", "<")
+    assert "<img" not in markup(ui) + said_by_screen(ui, "code") + ui.figure.to_json().replace("\\u003c", "<")
     header, *rows = csv.reader(io.StringIO(exports.values_csv(ui._session.view)))
     assert "'=cmd()" in header and [float(row[1]) for row in rows] == list(ui.schedule(np.arange(20_000)))
 
@@ -406,28 +316,72 @@ def test_every_control_has_a_label_and_a_tooltip():
                 assert each.description and each.tooltip, each
 
 
-TYPED = "0|1|2|-1|0.5|1e300|1e-300|1e15|3%|100%|2 epochs|1B tokens||x|rest|previous|64|1, 2"
+def test_the_code_pane_follows_its_target_built_ins_and_wiring():
+    ui = lrx.explore()
+    choose(ui, "wiring", "Lightning")
+    assert pane(ui).strip() == lrx.to_code(COSINE, "torch", wiring="lightning").strip() != lrx.to_code(COSINE).strip()
+    choose(ui, "", "optax")
+    assert pane(ui).strip() == lrx.to_code(COSINE, "optax").strip() and find(ui, w.Dropdown, "wiring").disabled
+    tick(ui, "built-ins")
+    assert "optax.warmup_cosine_decay_schedule(" in pane(ui)
+    choose(ui, "", "numpy")
+    assert pane(ui).strip() == lrx.to_code(COSINE, "numpy").strip() and find(ui, w.Checkbox, "built-ins").disabled
 
 
-@pytest.mark.parametrize("seed", range(25))
-def test_no_sequence_of_actions_gives_a_traceback_or_loses_the_view(seed):
-    rng, ui = random.Random(seed), lrx.explore()
-    for _ in range(150):
-        widget = rng.choice(list(shown(ui)))
-        if rng.random() < 0.1:
-            unfold(ui, rng.choice(list(PANELS)))
-        elif rng.random() < 0.04:
-            pick(ui, *rng.choice([(rng.choice([*lrx.policies(), "sequence"]), 0), (rng.choice(lrx.recipes()), 1)]))
-        elif rng.random() < 0.05 and (handles := handles_of(ui)):
-            drag(ui, rng.choice(handles)["name"], rng.uniform(-1e3, 2e4), rng.uniform(-0.1, 1), rng.random())
-        elif isinstance(widget, w.Button) and "csv" not in widget.description:
-            widget.click()
-        elif isinstance(widget, w.Text):
-            widget.value = rng.choice(TYPED.split("|"))
-        elif isinstance(widget, w.IntSlider):
-            widget.value = rng.randint(0, widget.max)
-        elif isinstance(widget, w.Checkbox):
-            widget.value = not widget.value
-        elif isinstance(widget, w.Dropdown | w.ToggleButtons) and widget.options:
-            widget.index = rng.randrange(len(widget.options))
-    assert lrx.explore(ui.link).plan == ui.plan
+def test_log_y_puts_the_rate_on_a_logarithmic_axis():
+    ui = lrx.explore()
+    assert ui.figure.layout.yaxis.type == "linear"
+    tick(ui, "log y")
+    low, high = ui.figure.layout.yaxis.range
+    assert ui.figure.layout.yaxis.type == "log" and 10**low < 3e-5 < 3e-4 < 10**high < 1e-2
+
+
+def test_the_difference_is_the_pinned_curve_minus_the_edited_one():
+    ui = lrx.explore(COSINE, WSD)
+    unfold(ui, "Compare")
+    tick(ui, "show the difference")
+    (gap,) = [trace for trace in ui.figure.data if trace.yaxis == "y2"]
+    assert_same_curve(gap.y, WSD(gap.x) - COSINE(gap.x), 1e-12)
+    act(ui, "select", 1)
+    assert f"{(COSINE(8_000) - WSD(8_000)) * 1e4:.3f}e-4 at step 8,000" in said(ui)
+
+
+def test_the_peak_from_theory_is_for_the_edited_curve():
+    """Four times the steps want half the peak."""
+    ui = lrx.explore(COSINE.replace(total_steps=40_000, warmup_steps=4_000, peak=1e-3, final=1e-4), COSINE)
+    unfold(ui, "Compare")
+    assert "theory suggests about 1.5e-4" in said(ui)
+    click(ui, "Use the peak from theory")
+    assert ui.schedule.params["peak"] == pytest.approx(1.5e-4, rel=0.1)
+
+
+def test_theory_warns_of_a_far_transfer():
+    ui = lrx.explore(lrx.recipe("llama2").rescale(lrx.Run(1_000)), lrx.recipe("llama2"))
+    unfold(ui, "Compare")
+    with pytest.warns(UserWarning) as caught:
+        lrx.transfer_peak(lrx.recipe("llama2"), ui.plan)
+    assert str(caught[0].message) in said(ui)
+
+
+def test_a_comparison_shows_lengths_and_owns_up_to_unequal_runs():
+    ui = lrx.explore(COSINE, COSINE.replace(total_steps=20_000, peak=4e-4))
+    assert "<td>10,000</td><td>3e-4</td>" in markup(ui) and "<td>20,000</td><td>4e-4</td>" in markup(ui)
+    unfold(ui, "Loss")
+    find(ui, w.Dropdown, "forecast").index = 3
+    assert "but the runs are unequal: 20,000 steps against 10,000" in said(ui)
+
+
+def test_each_value_of_a_sweep_gets_a_loss():
+    ui = lrx.explore(WSD)
+    unfold(ui, "Compare")
+    choose(ui, "sweep", "decay_steps")
+    unfold(ui, "Loss")
+    find(ui, w.Dropdown, "forecast").index = 3
+    for steps in (500, 1_000, 4_000):
+        loss = lrx.LossModel.published("400M").predict(WSD.replace(decay_steps=steps), 9_999)
+        assert f"decay_steps = {steps:_}: {loss:.3f}" in said(ui)
+
+
+def test_the_peak_comes_first():
+    ui = lrx.explore(example("optax.warmup_cosine_decay_schedule"))
+    assert isinstance(ui, lrx.Explorer) and labels(ui, w.IntSlider)[:3] == ["peak_value", "total_steps", "init_value"]

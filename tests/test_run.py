@@ -111,7 +111,7 @@ def test_the_token_clock_bends_with_the_batch(seed):
         (lambda: lrx.Run(100).steps("1 epoch"), "needs dataset_size and batch_size"),
         (lambda: lrx.Run(9, dataset_size=5, batch_size=8, drop_last=True), "must fill one update of 8"),
         (lambda: EPOCHS.replace(total_steps=10), "total_steps gives 10 steps but epochs gives 588"),
-        (lambda: EPOCHS.replace(epochs=1e300), "at most 10"),
+        (lambda: EPOCHS.replace(epochs=1e300), "at most 1e15"),
         (lambda: EPOCHS.replace(batchsize=1), "Did you mean 'batch_size'"),
         (lambda: EPOCHS.replace(batch_changes=[(5, 2)]), "batch_changes needs"),
         (lambda: TOKENS.replace(batch_changes=[(9, 2), (5, 4)]), "after the one before"),

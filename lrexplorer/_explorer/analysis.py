@@ -7,21 +7,25 @@ import numpy as np
 
 from .._analysis.checks import check
 from .._analysis.facts import facts
+from .._analysis.fixes import fix_of
 from .._analysis.logs.verdict import verdict
 from .._analysis.loss.forecast import cautions, forecast
 from .._analysis.loss.model import LossModel
 from .._errors import ScheduleError
 from .._formula.evaluate import Floats
 from .._formula.expr import Expr
-from .._formula.sampling import outline
+from .._formula.sampling import summit
+from .._model.kinds import Number
 from .._model.plan import Plan
+from .._model.run import Run
 from .._model.schedule import Schedule, expr_of
+from .._model.typed import show_value
 from .edits import variant
-from .fields import Field, shown
+from .fields import Field
 from .ladders import ladder
 from .view import View
 
-_FAN = (0.25, 0.5, 0.75, 1.5, 2, 3)
+_FAN_FACTORS = (0.25, 0.5, 0.75, 1.5, 2, 3)
 
 
 class Gap(NamedTuple):
@@ -33,51 +37,81 @@ class Gap(NamedTuple):
     size: float
 
 
+class Forecast(NamedTuple):
+    steps: Floats
+    losses: Floats
+
+    @property
+    def final(self) -> float:
+        return float(self.losses[-1])
+
+
+class Variant(NamedTuple):
+    """The edited curve at one value of a sweep."""
+
+    label: str
+    schedule: Schedule
+    forecast: Forecast | None
+
+
 class Analysis:
     def __init__(self, view: View, fields: list[Field]) -> None:
         plans = [entry.plan for entry in view.entries]
         self.findings = check(view.plan)
+        self.fixes = [fix_of(view.plan, finding) for finding in self.findings]
         self.facts = [facts(plan) for plan in plans]
         self.gaps = [_gap(index, plan, view.plan) for index, plan in enumerate(plans) if index != view.active]
-        self.verdicts = [(log, verdict(view.plan, log)) for log in view.logs if not view.configs]
-        self.fan = next((_fan(view, field) for field in fields if field.path == view.sweep and field.amount), [])
-        self.forecasts: dict[int, tuple[Floats, Floats]] = {}
+        self.verdicts = [(log, verdict(view.plan, log)) for log in view.logs]
+        self.swept = next((field for field in fields if field.path == view.sweep and field.can_sweep), None)
+        self.fan = _fan(view, self.swept) if self.swept else []
+        self.forecasts: dict[int, Forecast] = {}
         self.cautions: dict[int, list[str]] = {}
         for index, plan in enumerate(plans):
             if view.loss and "lr" in plan.curves:
                 drawn, self.cautions[index] = _forecast(view.loss, plan.schedule, plan.run.total_steps)
-                self.forecasts |= {index: drawn} if drawn else {}
+                if drawn:
+                    self.forecasts[index] = drawn
 
 
-@lru_cache(maxsize=16)
-def _forecast(model: LossModel, schedule: Schedule, total: int) -> tuple[tuple[Floats, Floats] | None, list[str]]:
+@lru_cache(maxsize=32)
+def _forecast(model: LossModel, schedule: Schedule, total: int) -> tuple[Forecast | None, list[str]]:
     try:
         steps, losses = forecast(model, schedule, total)
     except ScheduleError as error:
         return None, [str(error)]
     if not (losses.size and (losses > 0).all()):
         return None, ["The law gives no positive loss for this schedule.", *cautions(model, schedule, total)]
-    return (steps, losses), cautions(model, schedule, total)
+    return Forecast(steps, losses), cautions(model, schedule, total)
 
 
 def _gap(index: int, pinned: Plan, edited: Plan) -> Gap:
     expr = expr_of(pinned.schedule) - expr_of(edited.schedule)
-    steps, values = outline(expr, 0, min(pinned.run.total_steps, edited.run.total_steps) - 1)
-    top = int(np.abs(values).argmax())
-    # A smooth maximum lies between two samples, so look again between its neighbours.
-    steps, values = outline(expr, int(steps[max(top - 1, 0)]), int(steps[min(top + 1, steps.size - 1)]))
-    top = int(np.abs(values).argmax())
-    return Gap(index, expr, int(steps[top]), float(values[top]))
+    shared = min(pinned.run.total_steps, edited.run.total_steps)
+    above, step_above = summit(expr, shared)
+    below, step_below = summit(-expr, shared)
+    return Gap(index, expr, step_above, above) if above >= below else Gap(index, expr, step_below, -below)
 
 
-def _fan(view: View, field: Field) -> list[tuple[str, Schedule]]:
+def _fan(view: View, field: Field) -> list[Variant]:
     """The edited curve at a few round values of one field."""
-    number, stops = (field.amount or (0, ""))[0], np.array(ladder(field, view.plan.run))
-    if number and getattr(field.kind, "scale", "") != "near one":
-        chosen = [stops[np.abs(stops - number * factor).argmin()] for factor in _FAN]
+    fan = []
+    for number in _around(field, view.plan.run):
+        if schedule := variant(view, field, number):
+            drawn = None
+            if view.loss and view.editing == ("curves", "lr"):
+                drawn, _ = _forecast(view.loss, schedule, view.plan.run.total_steps)
+            fan.append(Variant(f"{field.label} = {show_value(field.at(number))}", schedule, drawn))
+    return fan
+
+
+def _around(field: Field, run: Run) -> list[float]:
+    """Stops of the field's slider on both sides of its number: at some multiples, where those make sense."""
+    number, stops = (field.amount or (0, ""))[0], np.array(ladder(field, run))
+    here = int(np.abs(stops - number).argmin())
+    if not number:
+        places = here + np.arange(1, 6) * stops.size // 12
+    elif isinstance(field.kind, Number) and field.kind.scale == "near one":
+        places = here + np.arange(-3, 4) * stops.size // 20
     else:
-        here = int(np.abs(stops - number).argmin())
-        offsets = np.arange(-3, 4) * stops.size // 20 if number else np.arange(1, 6) * stops.size // 12
-        chosen = list(stops[np.clip(here + offsets, 0, stops.size - 1)])
-    fan = [(float(each), variant(view, field, float(each))) for each in sorted(set(chosen) - {number})]
-    return [(f"{field.label} = {shown(field.at(each))}", schedule) for each, schedule in fan if schedule]
+        places = np.array([np.abs(stops - number * factor).argmin() for factor in _FAN_FACTORS])
+    return sorted(set(stops[np.clip(places, 0, stops.size - 1)].tolist()) - {number})

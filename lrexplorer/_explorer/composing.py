@@ -1,139 +1,229 @@
 """Changes to the structure of the edited curve: its phases, and what wraps it."""
 
-import contextlib
-from typing import Any
+from collections.abc import Callable
+from contextlib import suppress
+from enum import Enum
+from typing import NamedTuple
 
 from .._errors import ScheduleError
 from .._formula.numbers import rounded
 from .._formula.sampling import summit
 from .._model.context import Context
-from .._model.kinds import PREVIOUS
-from .._model.plan import stated_run
+from .._model.follow import attached, follow
+from .._model.kinds import PREVIOUS, REST
+from .._model.parameters import Path, parameters, path_of, replaced, value_at
+from .._model.plan import Plan
+from .._model.run import Run
 from .._model.schedule import Schedule, expr_of, filled
-from .edits import example, in_steps, with_values
-from .fields import Field, form_fields
-from .view import Path, View
+from .essentials import Essentials, spelled
+from .fields import Field
+from .places import curve_at, phases_of
+from .spanning import length_path, spanning_slots, still_spanning
+from .switching import at_peak, example
+from .values import with_parameters
+from .view import View
 
-CONTINUATIONS = ("cool down", "extend", "re-warm")
-WRAPPERS = {
-    "scale": "Multiply by a number",
-    "product": "Multiply by another schedule",
-    "clamp": "Keep between two bounds",
-    "repeat": "Repeat",
-    "hold": "Hold for each epoch",
-    "lasting": "Cut or extend",
-    "resume_with": "Resume under a changed config",
-    "by_tokens": "Follow tokens, not steps",
-}
+_NEW_PHASE_SHARE = 0.2  # of the run, as cool-downs usually have
+_LEAST_ROOM = 0.01  # a phase in less of the run would not be seen
 
 
-def _ramp(end: float | str, steps: int | str, shape: str = "linear") -> Schedule:
+def ramp(end: float | str, steps: int | str, shape: str = "linear") -> Schedule:
+    """From wherever the phase before it ends."""
     return Schedule("ramp", {"end": end, "total_steps": steps, "shape": shape})
 
 
-def _edited(view: View) -> tuple[Schedule, Schedule]:
-    """The edited curve as given, and in whole steps."""
-    if not isinstance(view.edited, Schedule):
-        raise ScheduleError("This group has no curve of its own: choose a policy for it first.")
-    return view.edited, view.edited.resolve(view.plan.run)
+def _edited(view: View) -> Schedule:
+    """The edited curve. A group that has none gets one that follows the learning rate."""
+    if isinstance(view.edited, Schedule):
+        return view.edited
+    return attached(follow(factor=view.edited if isinstance(view.edited, float) else 1.0), view.plan.curves)
 
 
-def _value(view: View, path: Path) -> Any:
-    found: Any = view.edited
-    for key in path[2:]:
-        found = found.params if key == "params" else found[key]
-    return found
+def _peak(view: View) -> float:
+    return summit(expr_of(curve_at(view.plan, view.editing)), view.plan.run.total_steps)[0]
 
 
 def with_phase(view: View) -> View:
-    """One more phase at the end, which starts where the last one ends."""
-    schedule, resolved = _edited(view)
-    total = view.plan.run.total_steps
-    phases = list(schedule.params["phases"]) if schedule.policy == "sequence" else [schedule]
-    if resolved.length is None:
-        phases[-1] = phases[-1].lasting(max(total // 2, 1))
-    room = total - (resolved.length or total)
-    rising = resolved(total) > resolved(0) and resolved(total) > resolved(max(total - 2, 0))
-    steps = room if stated_run(view.plan) and room > 0 else max(int(rounded(total * (7 if rising else 0.25), 1)), 1)
-    return view.with_edited(Schedule("sequence", {"phases": [*phases, _ramp(PREVIOUS if rising else 0.0, steps)]}))
+    """One more phase, which starts where the last one ends. If the run is full, the others make room."""
+    run, schedule = view.plan.run, _edited(view)
+    resolved = schedule.resolve(run)
+    used = min(resolved.length or run.total_steps, run.total_steps)
+    end = _next_level(resolved, used, _peak(view))
+    if used < run.total_steps * (1 - _LEAST_ROOM):
+        return view.with_edited(_followed_by(schedule, ramp(end, REST)))
+    added = ramp(end, f"{_NEW_PHASE_SHARE:.0%}")
+    for shortened in (_shrunk, _squeezed, _cut_off):
+        with suppress(ScheduleError):
+            sequence = _followed_by(shortened(schedule, run), added)
+            if sequence.resolve(run).length == run.total_steps:
+                return view.with_edited(sequence)
+    return view.with_edited(_followed_by(resolved.lasting(REST), added))
 
 
-def rearranged(view: View, path: Path, action: str) -> View:
-    """A list's item moved "up" or "down", doubled ("copy") or removed; or a wrapper removed."""
-    *holder, place = path
-    if not isinstance(place, int):
-        return with_values(view, {tuple(holder[:-1]): _value(view, path)})
-    items = list(_value(view, tuple(holder)))
-    item = items.pop(place)
-    if action != "remove":
-        items.insert(max(place + {"up": -1, "down": 1, "copy": 0}[action], 0), item)
-    if action == "copy":
-        items.insert(place, item)
-    if holder[-1] == "phases" and items:
-        # A phase that comes first has none before it, so it starts on the value that the curve peaked at.
-        peak = summit(expr_of(_edited(view)[1]), view.plan.run.total_steps).value
-        with contextlib.suppress(ScheduleError):
-            return with_values(view, {tuple(holder): items})
-        items[0] = filled(items[0], Context(previous=rounded(peak, 4)))
-    return with_values(view, {tuple(holder): items})
+def _next_level(resolved: Schedule, step: int, peak: float) -> float | str:
+    """A rise is followed by a hold, a curve that has reached 0 by a new rise, and all else by a cool-down."""
+    level = resolved(step)
+    if level > resolved(0) and level > resolved(max(step - 2, 0)):
+        return PREVIOUS
+    return 0.0 if level > peak / 1_000 else rounded(peak / 2, 2)
 
 
-def with_part_policy(view: View, field: Field, policy: str) -> View:
+def _followed_by(schedule: Schedule, phase: Schedule) -> Schedule:
+    return Schedule("sequence", {"phases": [*(phases_of(schedule) or [schedule]), phase]})
+
+
+def _shrunk(schedule: Schedule, run: Run) -> Schedule:
+    """Its longest phase takes what the others leave."""
+    path = length_path(schedule, run)
+    return replaced(schedule, {path: REST}) if path and schedule.resolve(run).length else schedule
+
+
+def _squeezed(schedule: Schedule, run: Run) -> Schedule:
+    """All its lengths shrink alike."""
+    room = run.total_steps - run.steps(f"{_NEW_PHASE_SHARE:.0%}")
+    return Plan(run, lr=schedule).rescale(Run(max(room, 1))).schedule
+
+
+def _cut_off(schedule: Schedule, run: Run) -> Schedule:
+    """Its last phase, which may be endless, ends early."""
+    *earlier, last = phases_of(schedule) or [schedule]
+    return Schedule("sequence", {"phases": [*earlier, last.lasting(REST)]})
+
+
+class Action(Enum):
+    EARLIER = "Move earlier"
+    LATER = "Move later"
+    COPY = "Add a copy"
+    REMOVE = "Remove"
+
+
+def rearranged(view: View, place: Path, action: Action) -> View:
+    """An item of a list moved, doubled or removed; or a part freed of what wraps it."""
+    schedule, path = _edited(view), place[2:]
+    holder, index = path[:-1], path[-1]
+    if not isinstance(index, int):
+        return _with_part(view, path[:-2], value_at(schedule, path))
+    are_phases = holder[-1] == "phases"
+    items = list(value_at(_with_joins(view) if are_phases else schedule, holder))
+    match action:
+        case Action.EARLIER:
+            items.insert(max(index - 1, 0), items.pop(index))
+        case Action.LATER:
+            items.insert(index + 1, items.pop(index))
+        case Action.COPY:
+            items.insert(index + 1, _copy(view, path, items[index]))
+        case Action.REMOVE:
+            del items[index]
+    if not items:
+        raise ScheduleError("This is the only part, so it stays.")
+    if not are_phases:
+        return _with_part(view, holder, items)
+    # The first phase has none before it. It starts at the peak, until it is given a predecessor again.
+    level = rounded(_peak(view), 4)
+    loose = [each.path for each in parameters(items[0]) if each.value == PREVIOUS]
+    with suppress(ScheduleError):
+        return _with_part(view, holder, items).with_entry(joins={})
+    items[0] = filled(items[0], Context(previous=level))
+    joins = {(*view.editing, *holder, 0, *each): level for each in loose}
+    return _with_part(view, holder, items).with_entry(joins=joins)
+
+
+def _with_joins(view: View) -> Schedule:
+    """The edited curve with "previous" wherever a number stands in for it, and has not been edited since."""
+    schedule = _edited(view)
+    present = {(*view.editing, *each.path): each.value for each in parameters(schedule)}
+    joins = view.entry.joins.items()
+    return replaced(schedule, {place[2:]: PREVIOUS for place, level in joins if present.get(place) == level})
+
+
+def _copy(view: View, path: Path, item: object) -> object:
+    """Only one phase can take the rest of the run, so its copy gets half of its steps."""
+    if isinstance(item, Schedule) and (length := path_of(item, "length")) and value_at(item, length) == REST:
+        steps = value_at(curve_at(view.plan, view.editing), (*path, *length))
+        return replaced(item, {length: max(steps // 2, 1)})
+    return item
+
+
+def _with_part(view: View, path: Path, part: object) -> View:
+    """With a part of the edited curve replaced. A curve that followed the run still does, if it can."""
+    run = view.plan.run
+    schedule = with_parameters(view.edited, {path: part})
+    if view.editing in spanning_slots(view.entry) and isinstance(schedule, Schedule):
+        with suppress(ScheduleError):
+            if length := length_path(schedule, run):
+                schedule = still_spanning(schedule, length, run, {})
+    return view.with_edited(schedule)
+
+
+def with_part_policy(view: View, field: Field, policy: str | None) -> View:
     """Another policy for a part. A phase keeps its length, and starts where the one before ends if it can."""
-    part = example(policy, stated_run(view.plan))
-    if field.path[-2] == "phases" or field.path[-1] == "then":
-        old = field.value
-        length = old.params.get("total_steps") or old.params.get("steps") or old.resolve(view.plan.run).length or 1_000
-        joins = field.path[-1] != 0
-        if "total_steps" in part.params and part.params.keys() & {"peak", "start"}:
-            settings = {"total_steps": length, "warmup_steps": 0, "decay_steps": 0}
-            settings |= {"start" if "start" in part.params else "peak": PREVIOUS} if joins else {}
-            part = part.replace(**{name: value for name, value in settings.items() if name in part.params})
-        else:
-            part = part.lasting(length if not isinstance(length, tuple) else length[-1])
-    elif field.path[-1] == "schedule" and "base_lr" in part.params and field.path[-2] != "params":
-        part = part.replace(base_lr=1.0)  # an item of caffe2.composite is a factor
-    return with_values(view, {field.path: part})
+    path = field.path[2:]
+    if policy is None:
+        return _with_part(view, path, None)
+    part = example(policy, view.plan.run)
+    if path[-2] == "phases" or path[-1] in ("then", "first"):
+        part = _as_phase(at_peak(example(policy), _peak(view)), view, path)
+    elif path[-2] != "params" and (peak := path_of(part, "peak")) and isinstance(path[-1], str):
+        part = replaced(part, {peak: 1.0})  # an item of a composite policy is a factor
+    return _with_part(view, path, part)
+
+
+def _as_phase(part: Schedule, view: View, path: Path) -> Schedule:
+    old, run = value_at(view.edited, path), view.plan.run
+    steps, given = max(run.total_steps // 10, 1), None
+    if old is not None:
+        steps = value_at(curve_at(view.plan, view.editing), path).length or steps
+        given = value_at(old, own) if (own := path_of(old, "length")) else None
+    length = given if isinstance(given, str) else steps
+    part = Plan(lr=part).rescale(Run(steps)).schedule
+    if path[-1] not in (0, "first"):
+        with suppress(ScheduleError):  # not every policy can start without a warm-up, or at "previous"
+            part = replaced(part, spelled(Essentials(warmup=0), part, run))
+        with suppress(ScheduleError):
+            if start := path_of(part, "peak"):
+                part = replaced(part, {start: PREVIOUS})
+    own = path_of(part, "length")
+    if own and value_at(part, own) in (None, steps) and replaced(part, {own: steps}).length == steps:
+        return replaced(part, {own: length})
+    return part.lasting(length)
+
+
+class Wrapper(NamedTuple):
+    label: str
+    wrap: Callable[[Schedule, Run, float], Schedule]  # of the curve, its run and its peak
+
+
+def _half(run: Run) -> int:
+    return max(run.total_steps // 2, 1)
+
+
+def _times_steps(schedule: Schedule, run: Run, peak: float) -> Schedule:
+    return schedule * Schedule("multi_step", {"peak": 1.0, "milestones": ["50%"], "gamma": 0.5})
+
+
+def _twice(schedule: Schedule, run: Run, peak: float) -> Schedule:
+    """Both turns fit in the run."""
+    once = Plan(run, lr=schedule).rescale(Run(_half(run))).schedule
+    return (once if once.length else once.lasting(_half(run))).repeat(2)
+
+
+def _held(schedule: Schedule, run: Run, peak: float) -> Schedule:
+    return schedule.hold("1 epoch" if run.steps_per_epoch else max(run.total_steps // 20, 1))
+
+
+WRAPPERS = {
+    "scale": Wrapper("Multiply by a number", lambda schedule, run, peak: schedule.scale(0.5)),
+    "product": Wrapper("Multiply by another schedule", _times_steps),
+    "clamp": Wrapper("Keep between two bounds", lambda schedule, run, peak: schedule.clamp(low=rounded(peak / 4, 1))),
+    "repeat": Wrapper("Repeat", _twice),
+    "hold": Wrapper("Hold for each epoch", _held),
+    "lasting": Wrapper("Cut or extend", lambda schedule, run, peak: schedule.lasting(run.total_steps)),
+    "resume_with": Wrapper(
+        "Resume under a changed config", lambda schedule, run, peak: schedule.resume_with(_half(run), schedule)
+    ),
+    "by_tokens": Wrapper("Follow tokens, not steps", lambda schedule, run, peak: schedule.by_tokens()),
+}
 
 
 def wrapped(view: View, wrapper: str) -> View:
-    schedule, resolved = _edited(view)
-    run = view.plan.run
-    total, peak = run.total_steps, summit(expr_of(resolved), run.total_steps).value
-    stated, half = stated_run(view.plan), max(total // 2, 1)
-    makers = {
-        "scale": lambda: schedule.scale(0.5),
-        "product": lambda: schedule * Schedule("multi_step", {"peak": 1.0, "milestones": [half], "gamma": 0.5}),
-        "clamp": lambda: schedule.clamp(low=rounded(peak / 4, 1)),
-        "repeat": lambda: (schedule if resolved.length else schedule.lasting(half)).repeat(2),
-        "hold": lambda: schedule.hold("1 epoch" if stated and run.steps_per_epoch else max(total // 20, 1)),
-        "lasting": lambda: schedule.lasting(total),
-        "resume_with": lambda: schedule.resume_with(half, schedule),
-        "by_tokens": schedule.by_tokens,
-    }
-    return view.with_edited(makers[wrapper]())
-
-
-def continued(view: View, step: int, steps: int, how: str) -> View:
-    """The run, continued from `step` for `steps` more. Lengths are fixed first, so that the past stays."""
-    plan, (_, past) = view.plan, _edited(view)
-    peak = summit(expr_of(past), plan.run.total_steps).value
-    floor = rounded(min(past(plan.run.total_steps), past(step)), 3)
-    warming = max(steps // 10, 1)
-    if how == "re-warm":
-        rise = [_ramp(rounded(peak, 3), warming), _ramp(floor, max(steps - warming, 1), "cosine")]
-        then = Schedule("sequence", {"phases": rise})
-    else:
-        then = _ramp(floor, steps, "cosine") if how == "extend" else _ramp(0.0, steps)
-    fixed = in_steps(plan)
-    if stated_run(plan):
-        fixed = fixed.replace(run=plan.run.replace(total_steps=step + steps, epochs=None, tokens=None))
-    return view.with_plan(fixed).with_edited(past.continue_from(step, then)).but(zoom=None)
-
-
-def sweepable(view: View) -> list[Field]:
-    return [
-        field
-        for field in form_fields(view)
-        if field.amount and field.path[0] != "run" and field.path[2:3] == ("params",)
-    ]
+    return view.with_edited(WRAPPERS[wrapper].wrap(_edited(view), view.plan.run, _peak(view)))

@@ -5,20 +5,10 @@ import io
 
 import numpy as np
 
-from .._code import TARGETS, to_code
-from .._errors import ScheduleError
 from .._model.plan import Plan, as_plan, group_rates, resolved_curves, stated_run
 from .view import View
 
 MOST_ROWS = 100_000
-
-
-def code(view: View) -> str:
-    wiring = view.wiring if TARGETS[view.target].takes_wiring else None
-    try:
-        return to_code(view.plan, view.target, native=view.native, wiring=wiring)
-    except ScheduleError as error:
-        return f"# There is no {view.target} code for this.\n# {error}\n"
 
 
 def values_csv(view: View) -> str:

@@ -1,22 +1,30 @@
-"""A plan as a flat list of editable fields, each at a path into its plain data."""
+"""A plan as a flat list of editable fields, each at a place in its plain data."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
-from .._formula.numbers import abbreviated, rounded, written
-from .._model.kinds import PREVIOUS, REST, Kind, Length, ListOf, Maybe, Number, Record, Row, Whole, tick_parameter
-from .._model.lengths import read_amount
-from .._model.plan import LayerDecay, Plan, stated_run
+from .._formula.numbers import written
+from .._formula.parser import SOURCE
+from .._model.kinds import PREVIOUS, REST, Choice, Flag, Kind, Length, ListOf, Maybe, Name, Number, Record, Row, Whole
+from .._model.lengths import Amount, Unit, read_amount
+from .._model.own_formula.definition import Text
+from .._model.parameters import Parameter, Path, parameters, path_of, value_at
+from .._model.plan import LayerDecay
+from .._model.policy import FORMULA
 from .._model.run import FIELDS
-from .._model.schedule import Schedule, definition_of
-from .._model.typed import read_value
-from .view import Path, View
+from .._model.schedule import Child, Schedule
+from .._model.sequence import named_phases
+from .._model.typed import read_untyped, read_value, show_value
+from . import logs, runs
+from .places import phases_of
+from .spanning import WHOLE_RUN, spanning_slots
+from .view import ANSWERS, RUN, RUN_LENGTH, STRIDE, Entry, View
 
 MOST_SLIDERS = 8  # of one list; a longer one is typed
-RUN_LENGTH = ("run", "total_steps")
+_BOX = 12  # characters that fit in the box beside a slider
+_ABOUT = "≈"
 
 _RUN_HELP = {
-    "total_steps": "The run's length in optimizer updates; or give epochs, or tokens",
     "epochs": "Passes over the data set",
     "tokens": "The token budget, such as 300B",
     "dataset_size": "Samples in the data set",
@@ -28,6 +36,15 @@ _RUN_HELP = {
     "batch_changes": "Later batch sizes, such as 252M tokens: 64, 2T tokens: 128",
     "batch_ramp": "Grow to each later batch size gradually",
 }
+_RUN_BOXES = {
+    "steps": runs.BATCH,
+    "epochs": ("epochs", "dataset_size", *runs.BATCH, "drop_last"),
+    "tokens": ("tokens", "sequence_length", *runs.BATCH, "batch_changes"),
+}
+
+
+class Untyped(Kind):
+    """An answer about a config, which only its trainer can judge."""
 
 
 class Field(NamedTuple):
@@ -39,12 +56,15 @@ class Field(NamedTuple):
     value: Any
     help: str = ""
     optional: bool = False
+    placeholder: str = ""  # what counts while it is empty
     tick: int = 1  # the steps in one unit of a length
     is_tick: bool = False  # whether other lengths count in units of this one
     heading: bool = False
+    part: str = ""  # the heading that it stands under
+    offered: bool = False  # the value is part of an offer, or a stand-in
 
     @property
-    def amount(self) -> tuple[float, str] | None:
+    def amount(self) -> tuple[float, Unit] | None:
         """A number and its unit, if the value is one."""
         if not isinstance(self.kind, Number | Whole) or self.value in (None, PREVIOUS, REST):
             return None
@@ -53,110 +73,181 @@ class Field(NamedTuple):
             return float(amount.number), amount.unit
         return self.value, "steps"
 
-    def at(self, number: float) -> Any:
+    @property
+    def can_sweep(self) -> bool:
+        return self.amount is not None and self.path[2:3] == ("params",)
+
+    @property
+    def full_label(self) -> str:
+        return f"{self.part}: {self.label}" if self.part else self.label
+
+    @property
+    def exact_text(self) -> str:
+        return show_value(self.value)
+
+    @property
+    def text(self) -> str:
+        """As its box shows it. A number whose exponent would be out of sight is rounded, and marked as that."""
+        if isinstance(self.value, float) and len(self.exact_text) > _BOX:
+            return _ABOUT + written(self.value, 5)
+        return self.exact_text
+
+    def at(self, number: float) -> object:
         """The value for another number in the same unit."""
-        unit = (self.amount or (0, "steps"))[1]
-        if unit != "steps":
-            return f"{number:.12g} {unit}"
-        return round(number) if isinstance(self.kind, Whole) else float(f"{number:.12g}")
+        number = float(f"{number:.12g}")
+        if self.amount and self.amount[1] != "steps":
+            return Amount(number, self.amount[1])
+        return round(number) if isinstance(self.kind, Whole) else number
 
-    def read(self, text: str) -> Any:
+    def read(self, text: str) -> object:
         """The value for what a person typed."""
-        if self.optional and text.strip().lower() in ("", "none"):
-            return None
-        return read_value(self.kind, self.label, text)
-
-
-def shown(value: Any, separator: str = ", ") -> str:
-    """A value as a text box shows it."""
-    if isinstance(value, tuple | list):
-        return separator.join(shown(item, ": ") for item in value)
-    if value is None or isinstance(value, str):
-        return value or ""
-    if isinstance(value, int) and value >= 10**7 and value == rounded(value, 4):
-        return abbreviated(value)
-    # Few enough digits that the exponent stays in sight.
-    return written(value, 9 if 0.01 <= value < 1e6 else 5).removesuffix(".0")
+        if text == self.text and self.value is not None:
+            return self.value
+        if isinstance(self.kind, Text):
+            return text
+        if isinstance(self.kind, Untyped):
+            return read_untyped(text) if text.strip() else None
+        kind = Maybe(self.kind) if self.optional else self.kind
+        return read_value(kind, self.label, text.strip().removeprefix(_ABOUT))
 
 
 def form_fields(view: View) -> list[Field]:
-    """The fields of the curve or group being edited."""
-    path, edited, plan = view.editing, view.edited, view.plan
+    """The fields of the curve or group being edited, with the run's length after the peak."""
+    slot, edited = view.editing, view.edited
     if isinstance(edited, LayerDecay):
-        return [
-            Field(
-                (*path, "decay"),
-                "decay",
-                Number(0, 1, scale="near one"),
-                edited.decay,
-                "Each layer's share of the next one's rate",
-            ),
-            Field((*path, "layers"), "layers", Whole(1), edited.layers, "How many layers there are"),
+        share = Number(0, 1, scale="near one")
+        fields = [
+            Field((*slot, "decay"), "decay", share, edited.decay, "Each layer's share of the next one's rate"),
+            Field((*slot, "layers"), "layers", Whole(1), edited.layers, "How many layers there are"),
         ]
-    if not isinstance(edited, Schedule):
-        return [Field(path, "multiplier", Number(0), edited, "This group's share of the learning rate")]
-    fields = list(_of_schedule(path, edited, plan))
-    if (plan.schedule.length is None or stated_run(plan)) and not (plan.run.epochs or plan.run.tokens):
-        tip = "The run's length in steps. Empty it to let the schedule's own stand in"
-        fields.append(Field(RUN_LENGTH, "run length", Length(1), plan.run.total_steps, tip, optional=True))
+    elif isinstance(edited, Schedule):
+        fields = _of_schedule(view, edited)
+    else:
+        fields = [Field(slot, "multiplier", Number(0), edited, "This group's share of the learning rate")]
+    first = 1 if fields and isinstance(fields[0].kind, Text) else 0
+    after_peak = first + 1 if fields[first:] and not fields[first].heading else first
+    return [*fields[:after_peak], _run_length(view.entry), *fields[after_peak:]]
+
+
+def _run_length(entry: Entry) -> Field:
+    total = runs.shown_run(entry).total_steps
+    tip = "The run's length in optimizer updates. It stays while schedules change"
+    return Field(RUN_LENGTH, "total_steps", Length(1), total, tip, offered=total != entry.plan.run.total_steps)
+
+
+def _of_schedule(view: View, schedule: Schedule) -> list[Field]:
+    resolved = schedule.resolve(view.plan.run)
+    fields = list(_of_part(view, schedule, resolved, (), ""))
+    own_total = ("params", "total_steps")
+    if "total_steps" not in schedule.params:
+        return fields
+    # The run's control stands for a length of the same name, for as long as the two are the same.
+    place, value = (*view.editing, *own_total), value_at(schedule, own_total)
+    is_run = view.editing in spanning_slots(view.entry) and value_at(resolved, own_total) == view.plan.run.total_steps
+    if is_run or value in (None, WHOLE_RUN):
+        return [field for field in fields if field.path != place]
+    return [field._replace(label="own total_steps") if field.path == place else field for field in fields]
+
+
+def _of_part(view: View, schedule: Schedule, resolved: Schedule, path: Path, part: str) -> Iterator[Field]:
+    """A schedule's own parameters, the peak first, and below each schedule that it holds, that one's."""
+    if schedule.policy == FORMULA:
+        tip = "An expression in step, or a Python function of the step. It is read, and never run"
+        yield Field((*view.editing, *path, "params", SOURCE), "formula", Text(), schedule.params[SOURCE], tip)
+    own = [each for each in parameters(schedule, nested=False, longest=MOST_SLIDERS) if not each.hidden]
+    peak = path_of(schedule, "peak")
+    # A row after a part would seem to belong to it, so the rows come first.
+    holders = {each.path[1] for each in own if isinstance(each.kind, Child | Record)}
+    own.sort(key=lambda each: (each.path != peak, each.path[1] in holders))
+    ticks = {each.kind.per for each in own if isinstance(each.kind, Length)}
+    for each in own:
+        if isinstance(each.kind, Row) or (isinstance(each.kind, ListOf) and _holds_parts(each.kind)):
+            continue  # only its members have rows
+        field = Field(
+            path=(*view.editing, *path, *each.path),
+            label=_label(each, resolved),
+            kind=_choice_of_curves(view) if isinstance(each.kind, Name) else each.kind,
+            value=each.value,
+            help=each.help,
+            optional=each.optional,
+            placeholder="none" if each.optional else "",
+            tick=each._replace(owner=resolved).tick,
+            is_tick=each.name in ticks,
+            heading=isinstance(each.kind, Child | Record),
+            part=part,
+        )
+        yield field._replace(offered=field.path in view.entry.stand_ins)
+        if isinstance(each.value, Schedule):
+            inner = value_at(resolved, each.path)
+            yield from _of_part(view, each.value, inner, (*path, *each.path), field.label)
+
+
+def _holds_parts(kind: ListOf) -> bool:
+    return isinstance(kind.kind, Child | Record)
+
+
+def _label(parameter: Parameter, resolved: Schedule) -> str:
+    """Its Python name; or for a part, what it does or its number."""
+    indices = [key for key in parameter.path if isinstance(key, int)]
+    if not indices or isinstance(parameter.path[-1], str):
+        return parameter.name
+    if not isinstance(parameter.kind, Child | Record):
+        return f"{parameter.name}[{indices[0]}]"
+    if phases := phases_of(resolved):
+        return list(named_phases(phases))[indices[0]]
+    return f"{parameter.name.removesuffix('s')} {indices[0] + 1}"
+
+
+def _choice_of_curves(view: View) -> Choice:
+    return Choice([name for name in view.plan.curves if ("curves", name) != view.editing])
+
+
+def run_fields(entry: Entry, unit: str, needed: Collection[str] = ()) -> list[Field]:
+    """The settings that count in `unit`, those that are `needed`, and any other that is set."""
+    run = runs.shown_run(entry)
+    given, applied = run.to_dict(), entry.plan.run.to_dict()
+    stand_ins = {question.name for question in entry.source.open_questions} if entry.source else set()
+    names = {*_RUN_BOXES[unit], *needed, *given}
+    if "batch_changes" in given:
+        names.add("batch_ramp")
+    fields = []
+    for name in filter(names.__contains__, _RUN_HELP):
+        value = getattr(run, name)
+        field = Field((RUN, name), name, FIELDS[name], value, _RUN_HELP[name], optional=True)
+        if name in stand_ins:
+            field = field._replace(value=None, placeholder=f"stand-in: {show_value(value)}")
+        elif name not in given and not isinstance(field.kind, Flag):
+            field = field._replace(value=None, placeholder=show_value(value))
+        fields.append(field._replace(offered=given.get(name) != applied.get(name)))
     return fields
 
 
-def run_fields(plan: Plan) -> list[Field]:
-    run = plan.run
-    return [
-        Field(
-            ("run", name),
-            name,
-            FIELDS[name],
-            getattr(run, name) if name != "total_steps" else run.to_dict().get(name),
-            text,
-            True,
-        )
-        for name, text in _RUN_HELP.items()
-    ]
+def question_fields(entry: Entry, *, asked: bool) -> list[Field]:
+    """What the open configs cannot tell. While any question is open, those that need an answer are `asked`."""
+    if entry.source is None:
+        return []
+    fields = []
+    for question in entry.source.reading.questions:
+        is_asked = bool(entry.source.open_questions) and question.state in ("open", "answered")
+        if is_asked != asked:
+            continue
+        name, value = question.name, question.value
+        path, kind = ((RUN, name), FIELDS[name]) if name in FIELDS else ((ANSWERS, name), Untyped())
+        field = Field(path, name, kind, value, question.text, optional=True)
+        if question.options:
+            field = field._replace(kind=Choice(question.options), optional=False, value=str(value))
+        elif isinstance(value, bool):
+            field = field._replace(kind=Flag())
+        if question.state in ("open", "assumed") and not isinstance(field.kind, Flag):
+            # Empty, so that giving the very same value is an answer too.
+            guess = "stand-in" if question.state == "open" else "assumed"
+            field = field._replace(value=None, optional=True, placeholder=f"{guess}: {show_value(value)}")
+        fields.append(field)
+    return fields
 
 
-def _of_schedule(path: Path, schedule: Schedule, plan: Plan) -> Iterator[Field]:
-    definition = definition_of(schedule)
-    ticks = set()
-
-    def visit(path: Path, name: str, label: str, kind: Kind, value: Any) -> Iterator[Field]:
-        optional, kind = isinstance(kind, Maybe), kind.kind if isinstance(kind, Maybe) else kind
-        tick = plan.run.steps(schedule.params[per]) if (per := tick_parameter(kind)) else 1
-        ticks.add(per)
-        field = Field(path, label, kind, value, definition.glossary.get(name, ""), optional, tick)
-        members = [] if value is None else kind.members(value)
-        if isinstance(value, Schedule):
-            yield field._replace(heading=True)
-            yield from _of_schedule(path, value, plan)
-        elif isinstance(kind, Record):
-            yield field._replace(heading=True)
-            for key, each, member in members:
-                yield from visit((*path, key), key, key, each, member)
-        elif isinstance(kind, ListOf) and not isinstance(kind.kind, Number | Whole | Row):
-            for index, each, member in members:
-                yield from visit((*path, index), name, f"{name.removesuffix('s')} {index + 1}", each, member)
-        elif isinstance(kind, Row):
-            for key, (index, each, member) in zip(kind.fields, members, strict=True):
-                yield from visit((*path, index), key, key + label[label.rindex("[") :], each, member)
-        elif name != "clock":
-            yield field
-            for index, each, member in members if len(members) <= MOST_SLIDERS else ():
-                yield from visit((*path, index), name, f"{label}[{index}]", each, member)
-
-    members = definition.parameters.members(schedule.params)
-    fields = [field for name, *rest in members for field in visit((*path, "params", name), name, name, *rest)]
-    for field in fields:
-        yield field._replace(is_tick=True) if field.path[:-2] == path and field.label in ticks else field
-
-
-def put(data: Any, path: Path, value: Any) -> Any:
-    """A copy of plain data with one value replaced. A schedule on the way is opened, the others stay whole."""
-    if not path:
-        return value
-    if isinstance(data, Schedule):
-        data = {"policy": data.policy, "params": data.params}
-    copy: Any = dict(data) if isinstance(data, Mapping) else list(data)
-    copy[path[0]] = put(copy[path[0]], path[1:], value) if path[1:] else value
-    return copy
+def stride_field(view: View) -> Field:
+    log = view.logs[-1]
+    tip = "The optimizer updates in one count of the log's counter"
+    placeholder = "" if log.unit == "epoch" or log.counts_rows else "1"
+    return Field(STRIDE, logs.stride_label(log), Whole(1), log.stride, tip, optional=True, placeholder=placeholder)

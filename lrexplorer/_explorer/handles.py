@@ -10,9 +10,9 @@ from .._formula.timeline import landmarks, spans
 from .._model.kinds import Kind, Length, Number
 from .._model.schedule import Schedule, expr_of, part_count
 from .edits import variant
-from .fields import RUN_LENGTH, Field
+from .fields import Field
 from .ladders import number_of, run_length_in_units_of, snapped
-from .view import View
+from .view import RUN_LENGTH, View
 
 _MOST_FIELDS = 24
 

@@ -1,39 +1,42 @@
-"""Files, pasted text and links, opened into a view."""
+"""Files, pasted text and links, opened into a view. Files add up, in any order, and each can be closed."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple, cast
 
-import numpy as np
-
-from .._analysis.logs.identify import identify
-from .._analysis.logs.plans import load_with_log, plan_of_match
-from .._analysis.logs.verdict import verdict
-from .._analysis.loss.model import LossModel
 from .._errors import ScheduleError
-from .._files.document import Document, read
-from .._files.logs import looks_like_log, parse_log
-from .._files.sources import saved_data
-from .._model import storage
-from .._model.plan import Plan, as_plan
+from .._files.document import Document
+from .._files.logs import parse_log
+from .._files.sources import Kind, documents_of, kind_of, saved_data
+from .._files.trainers import NoSchedule
+from .._model.plan import Function, Plan, as_plan, is_function
 from .._model.run import Run, known_length
 from .._model.schedule import Schedule
-from . import links
-from .edits import example, pinned
-from .view import Configs, Entry, View
+from . import links, logs, sources
+from .edits import pinned
+from .sources import Inputs
+from .switching import example
+from .view import BLANK, Entry, View
 
 MAX_LOGS = 8
 
 
-def first_view(subjects: Sequence[Any], run: Run | None, settings: Mapping[str, Any] | None) -> View:
-    plans = [as_plan(subject, run) for subject in subjects if isinstance(subject, Schedule | Plan)]
-    others = [subject for subject in subjects if not isinstance(subject, Schedule | Plan)]
-    blank_run = None if others else run  # for a config, `run` only fills gaps, and may have no length
-    view = View(tuple(map(Entry, plans or [as_plan(example("warmup_cosine", blank_run), blank_run)])))
-    documents = [
-        Document("link", each) if isinstance(each, str) and links.packed_in(each) else read(each) for each in others
-    ]
+def first_view(subjects: Sequence[object], run: Run | None, settings: Mapping[str, object] | None) -> View:
+    plans, documents = [], []
+    for subject in subjects:
+        if isinstance(subject, Schedule | Plan) or is_function(subject):
+            plans.append(as_plan(cast(Function, subject), run))
+        elif isinstance(subject, str) and links.packed_in(subject):
+            documents.append(Document("link", subject))
+        else:
+            documents += documents_of([subject])
+    # For a config, `run` only fills gaps, and may have no length.
+    blank = BLANK if documents or run is None else as_plan(example(BLANK.schedule.policy, run), run)
+    view = View(tuple(map(Entry, plans or [blank])))
     if documents:
         view = opened(view, documents, run, keep=bool(plans))
+    if view.companions:
+        sources.opened(view.entry, Inputs(view.companions))  # raises, to say what they lack
     return view if settings is None else view.with_settings(settings)
 
 
@@ -42,54 +45,130 @@ def opened(view: View, documents: Sequence[Document], run: Run | None = None, *,
 
     With `keep`, the present plans stay, pinned.
     """
-    logs, configs = [], []
+    saved, configs, new_logs = [], [], []
     for document in documents:
-        if (packed := links.packed_in(document.text)) is None and looks_like_log(document):
-            logs.append((document, parse_log(document)))
-        elif storage.is_saved(data := saved_data(document) if packed is None else links.unpack(packed)) or packed:
-            saved = View.from_saved(data)
-            saved = saved.with_plan(as_plan(saved.plan, run)) if run and known_length(run) else saved
-            view, keep = view.but(entries=view.entries + saved.entries) if keep else saved, True
+        if (packed := links.packed_in(document.text)) is not None:
+            saved.append(View.from_saved(links.unpack(packed)))
+        elif (kind := kind_of(document)) is Kind.PLAN:
+            saved.append(View.from_saved(saved_data(document)))
+        elif kind is Kind.LOG:
+            new_logs.append(document)
         else:
             configs.append(document)
-    for document, log in logs:
-        view = view.but(logs=(*view.logs, log)[-MAX_LOGS:], log_source=document)
+    for other in saved:
+        if run and known_length(run):
+            other = other.with_plan(as_plan(other.plan, run))
+        view = view.but(entries=view.entries + other.entries) if keep else other.but(logs=view.logs)
+        keep = True
+    for document in new_logs:
+        view = _with_log(view, document)
     if configs:
-        view = (pinned(view) if keep else view).but(configs=Configs(tuple(configs), run))
-    if view.configs and (configs or logs):
-        return answered(view.but(configs=view.configs._replace(log=logs[-1][1] if logs else None)), {})
-    if logs and not keep and view.entries == first_view([], None, None).entries:
-        return view.with_plan(plan_of_match(identify(logs[0][1])[0], logs[0][1]))
+        return _with_configs(pinned(view).with_entry(source=None) if keep else view, configs, run)
+    if new_logs and (source := view.entry.source):
+        return view.with_entry(sources.reread(view.entry, source.inputs._replace(log=view.logs[-1])))
+    if new_logs and not keep and [entry.plan for entry in view.entries] == [BLANK]:
+        return logs.with_match(view, log=view.logs[-min(len(new_logs), MAX_LOGS)])
     return view
 
 
-def answered(view: View, answers: Mapping[str, Any]) -> View:
-    """The waiting configs as the plan; or, while they still lack something, the view that asks for it."""
-    assert view.configs
-    configs = view.configs._replace(answers={**view.configs.answers, **answers})
+def _with_log(view: View, document: Document) -> View:
+    return view.but(logs=(*view.logs, parse_log(document))[-MAX_LOGS:], log_source=document)
+
+
+def _with_configs(view: View, configs: Sequence[Document], run: Run | None) -> View:
+    """They join the open configs; those of another trainer take their place."""
+    source, log = view.entry.source, view.logs[-1] if view.logs else None
+    if source:
+        try:
+            return _showing(view, sources.with_documents(view.entry, _joined(source.inputs.documents, configs)))
+        except ScheduleError as refusal:
+            try:
+                return _showing(view, sources.opened(view.entry, Inputs(tuple(configs), run, log)))
+            except NoSchedule:
+                raise refusal from None
+    documents = _joined(view.companions, configs)
     try:
-        plan = load_with_log(configs.documents, configs.log, configs.run, configs.answers)
-    except ScheduleError as error:
-        if not error.missing:
-            raise
-        return view.but(configs=configs._replace(missing=error.missing, question=str(error)))
-    return view.with_entry(plan=plan, name="").but(zoom=None, sweep=(), tuned_batch=None, own_run=None)
+        return _showing(view, sources.opened(view.entry, Inputs(documents, run, log)))
+    except NoSchedule as reason:
+        return view.but(companions=documents, no_schedule=str(reason))
 
 
-def with_column(view: View, column: str) -> View:
-    assert view.log_source
-    return view.but(logs=(*view.logs[:-1], parse_log(view.log_source, column)))
+def _joined(present: Sequence[Document], new: Sequence[Document]) -> tuple[Document, ...]:
+    """A file that is dropped again takes the place of its older self."""
+    by_name = {document.name: document for document in new}
+    known = {document.name for document in present}
+    return (*(by_name.get(old.name, old) for old in present), *(each for each in new if each.name not in known))
 
 
-def fitted(view: View) -> View:
-    """With a loss model fitted to the open logs. Each log's schedule is a plan that it matches, or its best match."""
-    runs = []
-    for log in view.logs:
-        if log.loss is not None and np.isfinite(log.loss).any():
-            plans = [*(entry.plan for entry in view.entries), None]
-            plan = next(plan for plan in plans if plan is None or verdict(plan, log).matches)
-            plan = plan or as_plan(identify(log)[0].schedule)
-            runs.append((plan.schedule, np.maximum(np.round(verdict(plan, log).steps), 0), log.loss))
-    if not runs:
-        raise ScheduleError("Open some logs with a loss column first: drop them on the explorer.")
-    return view.but(loss=LossModel.fit(runs))
+def _showing(view: View, entry: Entry) -> View:
+    return view.with_entry(entry).but(companions=(), prefers_config=True, counting=None, zoom=None, sweep=())
+
+
+def pasted(view: View, text: str) -> View:
+    """Each pasted text has a name of its own, so that they add up as files do."""
+    if not text.strip():
+        raise ScheduleError("The box is empty: paste a config, a log or a share link into it first.")
+    taken = {file.name for file in open_files(view)}
+    names = ("pasted text", *(f"pasted text {number}" for number in range(2, len(taken) + 2)))
+    return opened(view, [Document(next(name for name in names if name not in taken), text)])
+
+
+def cancelled(view: View) -> View:
+    """With what was shown before the configs were opened."""
+    source = view.entry.source
+    return view.with_entry(source.replaced).but(zoom=None, sweep=()) if source else view
+
+
+class OpenFile(NamedTuple):
+    name: str
+    role: str
+    close: Callable[[View], View]
+
+
+def open_files(view: View) -> list[OpenFile]:
+    files = []
+    if source := view.entry.source:
+        for document in source.inputs.documents:
+            files.append(OpenFile(document.name, source.reading.trainer, partial(_without_config, document)))
+    for document in view.companions:
+        files.append(OpenFile(document.name, "waits for a config", partial(_without_companion, document)))
+    for index, log in enumerate(view.logs):
+        files.append(OpenFile(log.name, f"a log of {log.lr.size:,} rows", partial(_without_log, index)))
+    return files
+
+
+def closed(view: View, index: int) -> View:
+    """Without one of `open_files`. A late click may name one that is gone."""
+    files = open_files(view)
+    return files[index].close(view) if index < len(files) else view
+
+
+def _without_config(closing: Document, view: View) -> View:
+    assert view.entry.source
+    others = [document for document in view.entry.source.inputs.documents if document is not closing]
+    if not others:
+        return cancelled(view)
+    try:
+        return view.with_entry(sources.with_documents(view.entry, others))
+    except NoSchedule as reason:
+        return cancelled(view).but(companions=tuple(others), no_schedule=str(reason))
+
+
+def _without_companion(closing: Document, view: View) -> View:
+    return view.but(companions=tuple(document for document in view.companions if document is not closing))
+
+
+def _without_log(index: int, view: View) -> View:
+    """A length that the log gave to a config goes with it."""
+    closing, source = view.logs[index], view.entry.source
+    if source and source.inputs.log and source.inputs.log.name == closing.name:
+        view = view.with_entry(sources.reread(view.entry, source.inputs._replace(log=None)))
+    return logs.closed(view, index)
+
+
+def with_files_of(saved: View, first: View) -> View:
+    """A saved view holds no files. This gives it back the logs and the configs that its cell opens."""
+    entries = saved.entries
+    if source := first.entry.source:
+        entries = tuple(sources.reattached(entry, source) for entry in entries)
+    return saved.but(entries=entries, logs=first.logs, log_source=first.log_source)

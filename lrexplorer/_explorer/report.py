@@ -1,6 +1,5 @@
 """The text under the plot, and the code, as HTML. Whatever a user wrote is escaped."""
 
-from collections.abc import Iterator
 from functools import lru_cache
 from html import escape
 
@@ -12,68 +11,150 @@ from .._analysis.facts import worded
 from .._analysis.loss.model import LIMITS, TIE
 from .._formula.numbers import brief
 from .._model.plan import resolved_curves
+from .._model.run import Run
 from .._model.schedule import curve_of
 from .analysis import Analysis
 from .figure import COLOURS
+from .pane import Rewritten
+from .session import Frame
 from .view import View
 
 _LEXER, _FORMATTER = PythonLexer(), HtmlFormatter(nowrap=True)
 
 
-def facts_html(view: View, analysis: Analysis) -> str:
-    """A line of facts; or, with pinned curves, a table of them."""
-    rows = [worded(each) for each in analysis.facts]
-    if len(rows) == 1:
-        return "".join(f"<span>{name} <b>{text}</b></span> " for name, text in rows[0].items())
-    for index, row in enumerate(rows if view.loss else ()):
-        row["loss"] = f"{analysis.forecasts[index][1][-1]:.3f}" if index in analysis.forecasts else "none"
-    gaps = {gap.index: f"{brief(gap.size)} at step {gap.step:,}" if gap.size else "none" for gap in analysis.gaps}
-    head = "".join(f"<th>{name}</th>" for name in ["", *rows[0], "largest gap", ""])
-    body = "".join(
-        f'<tr class="{"lrx-active" * (index == view.active)}"><td>'
-        f'<button data-act="select" data-index="{index}" title="Edit {escape(view.label(index))}">'
-        f'<i style="background:{COLOURS[index]}"></i>{escape(view.label(index))}</button></td>'
-        + "".join(f"<td>{text}</td>" for text in [*row.values(), gaps.get(index, "(being edited)")])
-        + f'<td><button data-act="unpin" data-index="{index}" title="Remove this curve">'
-        "×</button></td></tr>"
-        for index, row in enumerate(rows)
-    )
-    return f"<table><tr>{head}</tr>{body}</table>"
+def parts(frame: Frame) -> dict[str, str]:
+    """The HTML of each element of screen.html that has the class lrx-NAME."""
+    view, analysis = frame.view, frame.analysis
+    facts = worded(analysis.facts[view.active])
+    return {
+        "facts": " ".join(f"<span>{name} <b>{text}</b></span>" for name, text in facts.items()),
+        "comparison": _comparison(view, analysis) if len(view.entries) > 1 else "",
+        "findings": _findings(view, analysis),
+        "loss": _loss(view, analysis) if view.loss else "",
+    }
 
 
-def findings_html(view: View, analysis: Analysis) -> str:
-    lines = [_line("good" if each.matches else "bad", f"{log.name}:", each.message) for log, each in analysis.verdicts]
-    lines += [_line("bad", finding.kind.replace("_", " ") + ":", finding.message) for finding in analysis.findings]
-    lines += [
-        _line("bad", "", curve_of(curve).warning)
-        for curve in resolved_curves(view.plan).values()
-        if curve_of(curve).warning
-    ]
+def _comparison(view: View, analysis: Analysis) -> str:
+    rows = [_compared(view, analysis, index) for index in range(len(view.entries))]
+    head = "".join(f"<th>{name}</th>" for name in ["", *rows[0], ""])
+    return f"<table><tr>{head}</tr>{''.join(_table_row(view, index, row) for index, row in enumerate(rows))}</table>"
+
+
+def _compared(view: View, analysis: Analysis, index: int) -> dict[str, str]:
+    facts = analysis.facts[index]
+    words = worded(facts)
+    row = {"steps": f"{view.entries[index].plan.run.total_steps:,}", "peak": brief(facts.peak)}
+    row |= {name: words[name] for name in ("warm-up", "last", "area")}
+    if view.loss:
+        row["loss"] = f"{analysis.forecasts[index].final:.3f}" if index in analysis.forecasts else "none"
+    gap = next((gap for gap in analysis.gaps if gap.index == index), None)
+    if gap is None:
+        row["largest gap"] = "(being edited)"
+    else:
+        row["largest gap"] = f"{brief(gap.size)} at step {gap.step:,}" if gap.size else "none"
+    return row
+
+
+def _table_row(view: View, index: int, row: dict[str, str]) -> str:
+    label = escape(view.label(index))
+    name = _button("select", index, f"Edit {label}", f'<i style="background:{COLOURS[index]}"></i>{label}')
+    cells = [name, *row.values(), _button("unpin", index, "Remove this curve", "×")]
+    opening = '<tr class="lrx-active">' if index == view.active else "<tr>"
+    return f"{opening}{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>"
+
+
+def _button(command: str, index: int, tooltip: str, content: str) -> str:
+    """The page sends a click on it to `Kit.commands`."""
+    return f'<button data-act="{command}" data-index="{index}" title="{tooltip}">{content}</button>'
+
+
+def _findings(view: View, analysis: Analysis) -> str:
+    lines = []
+    for log, verdict in analysis.verdicts:
+        lines.append(_line("good" if verdict.matches else "bad", f"{log.name}:", verdict.message))
+    for index, (finding, fix) in enumerate(zip(analysis.findings, analysis.fixes, strict=True)):
+        button = _button("fix", index, "Apply this fix. Undo takes it back", escape(fix.label)) if fix else ""
+        lines.append(_line("bad", finding.kind.replace("_", " ") + ":", finding.message, button))
+    for curve in resolved_curves(view.plan).values():
+        if warning := curve_of(curve).warning:
+            lines.append(_line("bad", "", warning))
     return "".join(lines) or _line("good", "", f"No findings over {view.plan.run.total_steps:,} steps.")
 
 
-def loss_html(view: View, analysis: Analysis) -> str:
-    if not view.loss:
-        return ""
-    return "".join(_loss_lines(view, analysis)) + _line("note", "", f"{view.loss.setup} {LIMITS}")
-
-
-def _loss_lines(view: View, analysis: Analysis) -> Iterator[str]:
-    finals = {index: float(losses[-1]) for index, (_, losses) in analysis.forecasts.items()}
-    best = min(finals.values(), default=0)
-    tied = [index for index, loss in finals.items() if loss - best <= TIE]
+def _loss(view: View, analysis: Analysis) -> str:
+    lines = []
     for index, cautions in analysis.cautions.items():
         name = f"{view.label(index)}:" if len(view.entries) > 1 else "Forecast:"
-        text = f"final loss {finals[index]:.3f}" if index in finals else "none"
-        if len(finals) > 1 and index in finals:
-            leading = f"a tie (within {TIE})" if len(tied) > 1 else "the lowest"
-            text += f", {leading}" if index in tied else f", {finals[index] - best:.3f} above the lowest"
-            text += " by extrapolation" * any(analysis.cautions.values())
-        yield _line("bad" if cautions else "note", name, " ".join([text + ".", *cautions]))
+        lines.append(_line("bad" if cautions else "note", name, " ".join([_rank(view, analysis, index), *cautions])))
+    swept = [f"{each.label}: {each.forecast.final:.3f}" for each in analysis.fan if each.forecast]
+    if swept:
+        lines.append(_line("note", "Sweep:", "; ".join(swept) + "."))
+    return "".join([*lines, _line("note", "", LIMITS)])
 
 
-def _line(tone: str, lead: str, text: str) -> str:
-    return f'<p class="lrx-{tone}"><b>{escape(lead)}</b> {escape(text)}</p>'
+def _rank(view: View, analysis: Analysis, index: int) -> str:
+    """A plan's final loss, and its place among the others'."""
+    finals = {place: forecast.final for place, forecast in analysis.forecasts.items()}
+    if index not in finals:
+        return "none."
+    text = f"final loss {finals[index]:.3f}"
+    if len(finals) == 1:
+        return f"{text}."
+    best = min(finals.values())
+    leaders = [place for place, loss in finals.items() if loss - best <= TIE]
+    if index not in leaders:
+        text += f", {finals[index] - best:.3f} above the lowest"
+    elif len(leaders) > 1:
+        text += f", a tie (within {TIE})"
+    else:
+        text += ", the lowest"
+    if any(analysis.cautions.values()):
+        text += " by extrapolation"
+    others = [view.entries[place].plan.run for place in finals if place != index]
+    return f"{text}{_inequality(view.entries[index].plan.run, others)}."
+
+
+def _inequality(run: Run, others: list[Run]) -> str:
+    """A longer run, or a larger batch, reaches a lower loss under any schedule."""
+    if lengths := sorted({other.total_steps for other in others} - {run.total_steps}):
+        return f", but the runs are unequal: {run.total_steps:,} steps against {_listed(lengths)}"
+    batches = sorted({other.global_batch or 0 for other in others} - {run.global_batch, 0})
+    if run.global_batch and batches:
+        return f", but the runs are unequal: a batch of {run.global_batch:,} against {_listed(batches)}"
+    return ""
+
+
+def _listed(numbers: list[int]) -> str:
+    return " and ".join(f"{number:,}" for number in numbers)
+
+
+def _line(tone: str, lead: str, text: str, button: str = "") -> str:
+    return f'<p class="lrx-{tone}"><b>{escape(lead)}</b> {escape(text)}{button}</p>'
+
+
+def pane_html(frame: Frame) -> str:
+    """The code; or the changes to the user's config, and the code only if they cannot be written."""
+    written = frame.write_back
+    if written is None:
+        return code_html(frame.code)
+    if written.refusal:
+        return _remark(f"{written.refusal} Here is the {frame.view.target} code instead.") + code_html(frame.code)
+    changed = [file for file in written.files if file.is_changed]
+    if not changed:
+        return _remark("Nothing has changed yet. Tune the curve, and the changes to your file appear here.")
+    return "".join(map(_diff, changed))
+
+
+def _diff(file: Rewritten) -> str:
+    tags = {"-": "del", "+": "ins", " ": "span"}
+    hunks = [
+        "".join(f"<{tags[mark]}>{mark} {escape(line)}</{tags[mark]}>\n" for mark, line in hunk) for hunk in file.hunks()
+    ]
+    return _remark(file.original.name) + _remark("⋯").join(hunks)
+
+
+def _remark(text: str) -> str:
+    return f'<span class="lrx-remark">{escape(text)}</span>'
 
 
 def code_html(code: str) -> str:

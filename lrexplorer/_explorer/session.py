@@ -1,18 +1,21 @@
 """A view over time: its history, and edits that are not valid yet."""
 
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import NamedTuple
 
 from .._errors import ScheduleError
-from . import exports
+from .._model.parameters import Path
 from .analysis import Analysis
 from .edits import with_values
 from .fields import Field, form_fields
 from .figure import Figure
 from .handles import Handle, handles
-from .view import Path, View
+from .pane import WriteBack, code, write_back
+from .view import View
 
 _HISTORY = 200
-_DISPLAY = ("log_y", "axis", "zoom", "target", "native", "wiring", "difference")  # undo leaves these alone
+# Undo leaves these alone.
+_DISPLAY = ("log_y", "axis", "zoom", "target", "native", "wiring", "difference", "loss", "prefers_config")
 
 
 class Frame(NamedTuple):
@@ -24,18 +27,27 @@ class Frame(NamedTuple):
     figure: Figure
     handles: list[Handle]
     code: str
+    write_back: WriteBack | None
+
+    @property
+    def copied(self) -> str:
+        """What the code pane's Copy gives."""
+        return self.write_back.offered[0].text if self.write_back and self.write_back.files else self.code
 
     @staticmethod
     def of(view: View) -> "Frame":
         fields = form_fields(view)
         analysis = Analysis(view, fields)
-        return Frame(view, fields, analysis, Figure(view, analysis), handles(view, fields), exports.code(view))
+        figure = Figure(view, analysis)
+        return Frame(view, fields, analysis, figure, handles(view, fields), code(view), write_back(view))
 
 
 class Problem(NamedTuple):
-    message: str
-    text: str  # what the field shows meanwhile
-    value: Any = None  # tried again with each later edit, which may make room for it
+    """A value that a control shows, and that the plan does not have."""
+
+    error: ScheduleError
+    text: str  # what the control shows meanwhile
+    value: object = None  # tried again with each later edit, which may make room for it
     readable: bool = True
 
 
@@ -53,15 +65,19 @@ class Session:
 
     def show(self, view: View, gesture: object = None) -> None:
         before, self.frame = self.view, Frame.of(view)
-        if (view.entries, view.logs) != (before.entries, before.logs):
+        if _work(view) != _work(before):
             if gesture is None or gesture != self.gesture:
                 self.past = [*self.past[-_HISTORY:], before]
             self.gesture, self.future = gesture, []
-        if (view.entries, view.active, view.editing) != (before.entries, before.active, before.editing):
+        if (view.plan, view.active, view.editing) != (before.plan, before.active, before.editing):
             self.problems = {}
 
     def undo(self) -> None:
-        self._travel(self.past, self.future)
+        """Take back the values that wait, if there are any, or else the last edit."""
+        if self.problems:
+            self.problems = {}
+        else:
+            self._travel(self.past, self.future)
 
     def redo(self) -> None:
         self._travel(self.future, self.past)
@@ -71,36 +87,48 @@ class Session:
             frame = Frame.of(source[-1].but(**{name: getattr(self.view, name) for name in _DISPLAY}))
             source.pop()
             destination.append(self.view)
-            self.frame, self.gesture = frame, None
-        self.problems = {}
+            self.frame, self.gesture, self.problems = frame, None, {}
 
     def type(self, field: Field, text: str) -> None:
         try:
             value = field.read(text)
         except ScheduleError as error:
-            self.problems[field.path] = Problem(str(error), text, readable=False)
+            self.problems[field.path] = Problem(error, text, readable=False)
         else:
             self.set(field.path, value, text)
 
-    def set(self, path: Path, value: Any, text: str = "", gesture: object = None) -> None:
+    def set(self, path: Path, value: object, text: str = "", gesture: object = None) -> None:
         """Change one value, along with those that were waiting for it. If it is invalid, it waits too."""
         gesture = gesture or object()
-        # An edit of a list and an edit of its item cannot both stand.
-        others = {key: each for key, each in self.problems.items() if key[: len(path)] != path[: len(key)]}
-        waiting = {key: problem.value for key, problem in others.items() if problem.readable}
+        others = {other: problem for other, problem in self.problems.items() if not _overlap(path, other)}
+        waiting = {other: problem.value for other, problem in others.items() if problem.readable}
         if waiting and not self.refusal(waiting | {path: value}, gesture):
-            others = {key: problem for key, problem in others.items() if key not in waiting}
-        elif message := self.refusal({path: value}, gesture):
-            others[path] = Problem(message, text, value)
-        else:
-            for key in waiting:
-                others[key] = others[key]._replace(message=self.refusal({key: waiting[key]}, gesture))
-        self.problems = {key: problem for key, problem in others.items() if problem.message}
+            self.problems = {other: problem for other, problem in others.items() if other not in waiting}
+            return
+        if error := self.refusal({path: value}, gesture):
+            others[path] = Problem(error, text, value)
+        for other, waited in waiting.items():
+            if error := self.refusal({other: waited}, gesture):
+                others[other] = others[other]._replace(error=error)
+            else:
+                del others[other]
+        self.problems = others
 
-    def refusal(self, values: dict[Path, Any], gesture: object) -> str:
+    def refusal(self, values: Mapping[Path, object], gesture: object) -> ScheduleError | None:
         """Show the view with these values, or say why not."""
         try:
             self.show(with_values(self.view, values), gesture)
         except ScheduleError as error:
-            return str(error)
-        return ""
+            return error
+        return None
+
+
+def _work(view: View) -> tuple[object, ...]:
+    """What an edit changes. All else is a way of looking at it."""
+    return view.entries, view.logs, view.companions
+
+
+def _overlap(one: Path, other: Path) -> bool:
+    """Whether one lies within the other, as an item does in its list. Edits of both cannot stand together."""
+    shared = min(len(one), len(other))
+    return one[:shared] == other[:shared]

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from string import ascii_uppercase
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from .._analysis.loss.model import LossModel, model_from_dict, model_to_dict
@@ -12,40 +14,60 @@ from .._code.wiring import WIRINGS
 from .._errors import ScheduleError, invalid, unknown
 from .._model import storage
 from .._model.kinds import Choice, Flag, Kind, ListOf, Maybe, Number, Row, Whole
-from .._model.plan import Plan, plan_from_dict, valid_name
+from .._model.parameters import Path
+from .._model.plan import Group, Plan, plan_from_dict, stated_run, valid_name
+from .._model.policy import DEFINITIONS
 from .._model.run import Run, clock_of
 from .._model.schedule import Schedule
 
 if TYPE_CHECKING:
     from .._files.document import Document
     from .._files.logs import Log
+    from .sources import Source
+    from .switching import Memory
 
-Path: TypeAlias = tuple[Any, ...]  # into `Plan.to_dict()`, such as ("curves", "lr", "params", "peak")
+Slot: TypeAlias = tuple[str, str]  # a curve or a group of a plan: ("curves", "lr"), ("groups", "bias")
+
+# The place of a value is a slot and a path within its schedule, as in `Plan.to_dict()`, or one of these and a name.
+RUN, ANSWERS = "run", "answers"
+RUN_LENGTH: Path = (RUN, "total_steps")
+STRIDE: Path = ("log", "stride")
 
 MAX_ENTRIES = 9  # the one being edited, and eight pinned
+BLANK = Plan(lr=Schedule("warmup_cosine", DEFINITIONS["warmup_cosine"].example))  # what the explorer opens on
+MY_CONFIG = "my config"  # the tab of the code pane that is no target
+
+
+class Move(NamedTuple):
+    """The offer to move a recipe to another run."""
+
+    run: Run
+    typed: bool  # the run's boxes show it, marked as not applied
 
 
 class Entry(NamedTuple):
+    """A plan on the plot. Only it and its name are saved; the rest is what editing it has brought along."""
+
     plan: Plan
     name: str = ""
-
-
-class Configs(NamedTuple):
-    """Configs that wait for what they cannot tell, and the answers so far."""
-
-    documents: tuple[Document, ...]
-    run: Run | None = None
-    log: Log | None = None
-    answers: Mapping[str, Any] = {}
-    missing: tuple[str, ...] = ()
-    question: str = ""
+    spanning: frozenset[Slot] | None = (
+        None  # the curves that follow the run's length; `None` for those that end with it
+    )
+    memories: Mapping[Slot, Memory] = {}  # of the policies that each curve had before
+    joins: Mapping[Path, float] = {}  # numbers that stand in for "previous" while their phase comes first
+    stand_ins: frozenset[Path] = frozenset()  # the parameters of a formula that nobody has given a value
+    source: Source | None = None  # the configs that it was read from
+    displaced: Entry | None = None  # the user's own, while a recipe takes its place
+    move: Move | None = None
+    unstated: frozenset[str] | None = None  # the factors of the batch that nobody has given yet
+    tuned_batch: int | None = None  # the batch that the peak was chosen for, if that has changed since
 
 
 @dataclass(frozen=True)
 class View:
     entries: tuple[Entry, ...]
     active: int = 0
-    editing: Path = ()  # ("curves", name) or ("groups", name); the first curve if there is no such
+    editing: Slot = ("curves", "lr")  # the first curve, if there is no such
     log_y: bool = False
     axis: str = "steps"
     zoom: tuple[float, float] | None = None  # in the axis's unit
@@ -58,10 +80,10 @@ class View:
     # The rest is not saved.
     logs: tuple[Log, ...] = ()
     log_source: Document | None = None  # of the last log, to read another of its columns
-    configs: Configs | None = None
-    remembered: Mapping[tuple[Path, str], Schedule] = field(default_factory=dict)
-    tuned_batch: int | None = None  # the batch that the peak was chosen for, if that has changed since
-    own_run: Run | None = None  # the run that a recipe displaced
+    companions: tuple[Document, ...] = ()  # files that hold no schedule, and wait for the config that does
+    no_schedule: str = ""  # why they cannot be drawn
+    prefers_config: bool = True  # whether the code pane shows the user's config, if one is open
+    counting: str | None = None  # what the Run section was told to count in
 
     def __post_init__(self) -> None:
         if len(self.entries) > MAX_ENTRIES:
@@ -72,47 +94,56 @@ class View:
             vars(self).update(axis="steps", zoom=None)
 
     @property
-    def plan(self) -> Plan:
-        return self.entries[self.active].plan
+    def entry(self) -> Entry:
+        return self.entries[self.active]
 
     @property
-    def edited(self) -> Any:
-        """The curve or group that the form shows, as given."""
-        return getattr(self.plan, self.editing[0])[self.editing[1]]
+    def plan(self) -> Plan:
+        return self.entry.plan
 
-    def editable(self) -> list[Path]:
-        return [(part, name) for part in ("curves", "groups") for name in getattr(self.plan, part)]
+    @property
+    def edited(self) -> Group:
+        """The curve or group that the form shows, as given."""
+        return contents(self.plan)[self.editing]
+
+    @property
+    def tab(self) -> str:
+        """What the code pane shows."""
+        return MY_CONFIG if self.entry.source and self.prefers_config else self.target
+
+    def editable(self) -> list[Slot]:
+        return list(contents(self.plan))
 
     def label(self, index: int) -> str:
         entry = self.entries[index]
-        return entry.name or f"{'ABCDEFGHI'[index]}: {entry.plan.schedule.policy}"
+        return entry.name or f"{ascii_uppercase[index]}: {entry.plan.schedule.policy}"
 
     def but(self, **changes: Any) -> View:
         return replace(self, **changes)
 
-    def with_entry(self, **changes: Any) -> View:
+    def with_entry(self, entry: Entry | None = None, /, **changes: Any) -> View:
+        """With the edited entry replaced, or some of its fields."""
         entries = list(self.entries)
-        entries[self.active] = entries[self.active]._replace(**changes)
-        return self.but(entries=tuple(entries), configs=None)
+        entries[self.active] = (entry or self.entry)._replace(**changes)
+        return self.but(entries=tuple(entries))
 
     def with_plan(self, plan: Plan) -> View:
-        return self.with_entry(plan=plan)
+        """With a plan that was made elsewhere. The entry keeps its name, its memories and its files."""
+        return self.with_entry(plan=plan, spanning=None, move=None, unstated=None, tuned_batch=None)
 
-    def with_edited(self, curve: object) -> View:
-        """With the edited curve or group replaced; `None` removes it."""
-        part, name = self.editing
-        if part == "curves":
-            return self.with_plan(self.plan.replace(**{name: curve}))
-        groups = {key: group for key, group in {**self.plan.groups, name: curve}.items() if group is not None}
-        return self.with_plan(self.plan.replace(groups=groups))
+    def with_edited(self, content: Group | None) -> View:
+        """With the edited curve or group replaced, on the same run; `None` removes it."""
+        return self.with_entry(plan=with_contents(self.plan, {self.editing: content}), spanning=None)
 
     def settings(self) -> dict[str, Any]:
         """The saved settings that differ from their defaults, as JSON holds them."""
         default = View(self.entries, self.active)
         changed = [name for name in _SETTINGS if getattr(self, name) != getattr(default, name)]
         saved = {name: _SETTINGS[name].plain(getattr(self, name)) for name in changed}
-        names = [entry.name for entry in self.entries]
-        return saved | {"active": self.active} | ({"names": names} if any(names) else {})
+        saved["active"] = self.active
+        if any(entry.name for entry in self.entries):
+            saved["names"] = [entry.name for entry in self.entries]
+        return saved
 
     def with_settings(self, settings: object) -> View:
         if not isinstance(settings, Mapping):
@@ -122,13 +153,13 @@ class View:
         names = settings.get("names", [entry.name for entry in self.entries])
         if not isinstance(names, list) or len(names) != len(self.entries):
             raise invalid("names", names, "it must hold one name for each plan")
-        entries = [Entry(e.plan, "" if n == "" else valid_name(n)) for e, n in zip(self.entries, names, strict=True)]
+        entries = tuple(entry._replace(name=plan_name(name)) for entry, name in zip(self.entries, names, strict=True))
         changes = {name: kind.parse(name, settings[name]) for name, kind in _SETTINGS.items() if name in settings}
         if (zoom := changes.get("zoom")) and not zoom[0] < zoom[1]:
             raise invalid("zoom", zoom, "it must run from low to high")
-        return self.but(
-            entries=tuple(entries), active=_place(settings.get("active", self.active), len(names)), **changes
-        )
+        if "target" in changes:
+            changes["prefers_config"] = False
+        return self.but(entries=entries, active=_place(settings.get("active", self.active), len(names)), **changes)
 
     def to_saved(self) -> dict[str, Any]:
         pinned = [entry.plan.to_dict() for index, entry in enumerate(self.entries) if index != self.active]
@@ -143,6 +174,29 @@ class View:
         plans = settings.pop("pinned", [])[:MAX_ENTRIES]
         plans.insert(_place(settings.get("active", 0), len(plans) + 1), saved["plan"])
         return View(tuple(Entry(plan_from_dict(plan)) for plan in plans)).with_settings(settings)
+
+
+def contents(plan: Plan) -> dict[Slot, Group]:
+    """The curves and then the groups, as given."""
+    curves: dict[Slot, Group] = {("curves", name): curve for name, curve in plan.curves.items()}
+    return curves | {("groups", name): group for name, group in plan.groups.items()}
+
+
+def with_contents(plan: Plan, changes: Mapping[Slot, Group | None], run: Run | None = None) -> Plan:
+    """With some curves and groups replaced or removed. A run that only stood in is stated before it would move."""
+    curves: dict[str, Any] = {name: curve for (part, name), curve in changes.items() if part == "curves"}
+    groups = {**plan.groups, **{name: group for (part, name), group in changes.items() if part == "groups"}}
+    kept = {name: group for name, group in groups.items() if group is not None}
+    if run is None and not stated_run(plan):
+        with suppress(ScheduleError):  # lengths with units need a stated run
+            changed = plan.replace(groups=kept, **curves)
+            if changed.run == plan.run:
+                return changed
+    return plan.replace(run=run or plan.run, groups=kept, **curves)
+
+
+def plan_name(name: object) -> str:
+    return "" if name == "" else valid_name(name)
 
 
 def _place(active: object, count: int) -> int:

@@ -6,8 +6,8 @@ import os
 from typing import NamedTuple
 
 from . import links
-from .opening import first_view
-from .view import MAX_ENTRIES, View
+from .opening import with_files_of
+from .view import BLANK, MAX_ENTRIES, View
 
 
 class Kept(NamedTuple):
@@ -37,14 +37,13 @@ def cell_key(first: View, cell: str) -> str:
 
 def resumed(first: View, kept: Kept) -> View:
     """The kept view, with the files that the cell has opened."""
-    view = View.from_saved(kept.saved)
-    return view.but(logs=first.logs, log_source=first.log_source)
+    return with_files_of(View.from_saved(kept.saved), first)
 
 
 def linked(first: View, packed: str) -> View:
     """A link's view, with the cell's plans pinned beside it as far as there is room."""
     view = View.from_saved(links.unpack(packed))
     known = [entry.plan for entry in view.entries]
-    known.append(first_view([], None, None).plan)  # nobody chose the plan of an empty call
+    known.append(BLANK)  # nobody chose the plan of an empty call
     pinned = [entry for entry in first.entries if entry.plan not in known]
     return view.but(entries=(*view.entries, *pinned)[:MAX_ENTRIES], logs=first.logs, log_source=first.log_source)

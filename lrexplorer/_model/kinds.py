@@ -153,12 +153,12 @@ class Whole(Kind):
                 raise invalid(name, value, f"it is a plain count, and cannot be in {amount.unit}")
             value = float(amount.number)
         number = _real(name, value)
-        if number < self.low:
-            raise _too_low(name, number, self.low)
+        if number > MAX_COUNT:
+            raise invalid(name, number, "it must be at most 1e15")
         if number != int(number):
             raise invalid(name, number, "it must be a whole number")
-        if number > MAX_COUNT:
-            raise invalid(name, number, "it must be at most 10**15")
+        if number < self.low:
+            raise _too_low(name, int(number), self.low)
         return value if isinstance(value, Traced) else int(number)
 
     def bind(self, name: str, value: Any) -> Any:
@@ -189,7 +189,7 @@ class Length(Whole):
                 raise invalid(name, value, f"it counts in units of {self.per}, so give a bare number, % or epochs")
             return super().parse(name, amount)
         if not 0 <= amount.number <= MAX_COUNT or (self.low and not amount.number):
-            raise invalid(name, value, f"it must be {'above' if self.low else 'from'} 0, up to 10**15")
+            raise invalid(name, value, f"it must be {'above' if self.low else 'from'} 0, up to 1e15")
         return amount
 
     def plain(self, value: Any) -> Any:

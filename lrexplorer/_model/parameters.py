@@ -1,7 +1,7 @@
 """Walking over a schedule's parameters, and replacing them, by path."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, overload
 
 from .annotations import Meaning
 from .kinds import MAX_ITEMS, Key, Kind, Length, Maybe, Record, Row, required
@@ -81,6 +81,10 @@ def value_at(holder: Any, path: Path) -> Any:
     return holder
 
 
+@overload
+def replaced(holder: Schedule, values: Mapping[Path, Any]) -> Schedule: ...
+@overload
+def replaced(holder: object, values: Mapping[Path, Any]) -> Any: ...
 def replaced(holder: Any, values: Mapping[Path, Any]) -> Any:
     """A copy of a schedule, or of plain data that holds some, with the values at these paths replaced.
 

@@ -66,7 +66,7 @@ class Schedule(Immutable):
         if self._parts > MAX_PARTS:
             raise ScheduleError(f"The schedule has {self._parts} parts: the limit is {MAX_PARTS}.")
         if has_curve(self) and (self.length or 0) > MAX_COUNT:
-            raise invalid("length", self.length, "it must be at most 10**15")
+            raise invalid("length", self.length, "it must be at most 1e15")
 
     @functools.cached_property
     def _curve(self) -> Curve:

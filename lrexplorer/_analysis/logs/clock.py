@@ -21,7 +21,7 @@ def with_stride(log: Log, updates: object, name: str = "updates") -> Log:
     """The log, given how many optimizer updates one count of its counter is; `None` if that is not known."""
     stride = None if updates is None else Whole(1).parse(name, updates)
     if stride and stride * int(log.steps[-1]) > MAX_COUNT:
-        raise invalid(name, updates, f"that makes {log.name} longer than 10**15 steps")
+        raise invalid(name, updates, f"that makes {log.name} longer than 1e15 steps")
     return dataclasses.replace(log, stride=stride)
 
 

@@ -1,12 +1,13 @@
 """Plans that a log gives, or completes."""
 
+import dataclasses
 import math
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-from ..._errors import ScheduleError
 from ..._files.document import Document
 from ..._files.logs import Log
-from ..._files.trainers import load_documents
+from ..._files.trainers import Reading, load_documents, read_configs
 from ..._model.plan import Plan, as_plan
 from ..._model.run import Run
 from ..._model.schedule import horizon_of
@@ -15,7 +16,6 @@ from .clock import epochs_run, first_epoch, in_updates
 from .extent import progress_of
 from .identify import IN_EPOCHS, Match, identify, traced
 
-_ANY_SIZE = 2**20 * 3**2 * 5**3 * 7  # of a dataset that the usual batches divide
 _EXACT_ENOUGH = 0.002  # of the peak: a looser fit could hide a jump
 _OF_THE_END = ("unfinished", "unreached", "single_cycle", "long_warmup", "rising_decay")  # kinds of finding
 
@@ -69,31 +69,41 @@ def load_with_log(
     documents: Sequence[Document], log: Log | None, run: Run | None, overrides: Mapping[str, object]
 ) -> Plan:
     """The configs' plan. Where they cannot tell the run's length, the log stands in."""
-    try:
+    reading = read_configs(documents, run, overrides)
+    if run or not (told := _length_told(log, reading)):
         return load_documents(documents, run, overrides)
-    except ScheduleError as error:
-        if run or not (log and log.total_steps and {"dataset_size", "total_steps"} & set(error.missing)):
-            raise
-    total, note = log.total_steps, _length_from(log)
-    progress, epochs = progress_of(in_updates(log)[-1]), _configured_epochs(documents, overrides)
+    plan = load_documents(documents, told.run, overrides)
+    return plan.replace(notes=[*plan.notes, told.note])
+
+
+def read_with_log(
+    documents: Sequence[Document], log: Log | None, run: Run | None, answers: Mapping[str, object]
+) -> Reading:
+    """As `load_with_log`, but with stand-ins for what neither the configs nor the log tell."""
+    reading = read_configs(documents, run, answers)
+    if run or not (told := _length_told(log, reading)):
+        return reading
+    reading = read_configs(documents, told.run, answers)
+    return dataclasses.replace(reading, plan=reading.plan.replace(notes=[*reading.plan.notes, told.note]))
+
+
+class _Told(NamedTuple):
+    run: Run
+    note: str
+
+
+def _length_told(log: Log | None, reading: Reading) -> _Told | None:
+    """The run's length from a log, if the configs ask for it."""
+    if not (log and log.total_steps and {"dataset_size", "total_steps"} & set(reading.missing)):
+        return None
+    progress, epochs = progress_of(in_updates(log)[-1]), reading.plan.run.epochs
+    total = log.total_steps
     if progress and epochs and progress.step and progress.epoch and not progress.suits(total, total / epochs):
         # The log is of a run with other epochs. It tells how long an epoch is, and the configs how many there are.
         total = math.ceil(epochs * progress.step / progress.epoch)
         note = f"The run's {total:,} steps are its epochs ({epochs:g}), each as long as in {log.name}."
-    plan = load_documents(documents, Run(total), overrides)
-    return plan.replace(notes=[*plan.notes, note])
-
-
-def _configured_epochs(documents: Sequence[Document], overrides: Mapping[str, object]) -> float | None:
-    """The run's epochs, by loading it with stand-ins for what the files lack."""
-    stand_ins: dict[str, object] = {"dataset_size": _ANY_SIZE}
-    while True:
-        try:
-            return load_documents(documents, None, {**stand_ins, **overrides}).run.epochs
-        except ScheduleError as error:
-            if not (missing := set(error.missing) - stand_ins.keys()):
-                return None
-            stand_ins |= dict.fromkeys(missing, 1)
+        return _Told(Run(total), note)
+    return _Told(Run(total), _length_from(log))
 
 
 def borrowed_from(log: Log, plan: Plan) -> str | None:

@@ -1,5 +1,7 @@
 // A button that opens a searchable list, in groups that unfold.
 
+const OPEN_GROUPS = 2;
+
 const squashed = (text) => text.toLowerCase().replace(/[^a-z0-9]/g, "");
 
 function element(parent, tag, properties = {}) {
@@ -22,13 +24,21 @@ function render({ model, el }) {
     search.focus({ preventScroll: true });
   }
 
+  function close() {
+    toggle(false);
+    button.focus({ preventScroll: true });
+  }
+
   function add(parent, choice) {
     const option = element(parent, "button", { className: "lrx-choice", title: choice.summary });
     option.innerHTML = `<svg width="56" height="22" aria-hidden="true"><polyline points="${choice.points}"/></svg>`;
-    element(option, "b", { textContent: choice.name });
+    element(option, "b", { textContent: choice.title });
     element(option, "span", { textContent: choice.summary });
     option.ariaCurrent = choice.name === model.get("label");
-    option.onclick = () => (model.send({ pick: choice.name }), toggle(false), button.focus({ preventScroll: true }));
+    option.onclick = () => {
+      model.send({ pick: choice.name });
+      close();
+    };
   }
 
   function fill() {
@@ -36,14 +46,14 @@ function render({ model, el }) {
     const words = search.value.split(/\s+/).map(squashed).filter(Boolean);
     const has = (text) => words.every((word) => squashed(text).includes(word));
     // An exact name first, then names, then summaries, then the whole help.
-    const rank = ({ name, group, summary, keywords }) =>
-      [squashed(name) === words.join(""), has(name), has(name + group + summary), has(name + summary + keywords)].indexOf(true);
+    const rank = ({ name, title, group, summary, keywords }) =>
+      [squashed(name) === words.join(""), has(title), has(name + group + summary), has(name + summary + keywords)].indexOf(true);
     const found = (choices ?? []).filter((choice) => rank(choice) >= 0).sort((a, b) => rank(a) - rank(b));
     list.textContent = !choices ? "Loading…" : found.length ? "" : "Nothing matches.";
     if (words.length) return found.forEach((choice) => add(list, choice));
     [...new Set(found.map((choice) => choice.group))].forEach((name, place) => {
       const members = found.filter((choice) => choice.group === name);
-      const group = element(list, "details", { open: place === 0 || members.some((each) => each.name === model.get("label")) });
+      const group = element(list, "details", { open: place < OPEN_GROUPS || members.some((each) => each.name === model.get("label")) });
       element(group, "summary", { textContent: `${name} (${members.length})` });
       members.forEach((choice) => add(group, choice));
     });
@@ -56,7 +66,7 @@ function render({ model, el }) {
     const stops = [search, ...list.querySelectorAll("summary, .lrx-choices > button, [open] > button")];
     const move = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (move) stops[stops.indexOf(document.activeElement) + move]?.focus();
-    else if (event.key === "Escape") toggle(false), button.focus();
+    else if (event.key === "Escape") close();
     else if (event.key === "Enter" && event.target === search) list.querySelector(".lrx-choice")?.click();
     else return;
     event.preventDefault();

@@ -8,7 +8,7 @@ import ipywidgets as w
 from ..._model import storage
 from ..._model.plan import Plan, as_plan
 from ..._model.schedule import Schedule
-from .. import edits
+from .. import edits, opening, switching
 from ..session import Session
 from ..sketch import sketch
 from ..view import View
@@ -22,7 +22,9 @@ if TYPE_CHECKING:
 
 
 class Explorer(w.Box):  # type: ignore[misc]
-    """What `lrx.explore` returns."""
+    """What `lrx.explore` returns: a widget, whose plan Python can read and set."""
+
+    __module__ = "lrexplorer"
 
     def __init__(self, view: View) -> None:
         self._session = Session(view)
@@ -30,10 +32,22 @@ class Explorer(w.Box):  # type: ignore[misc]
         self._page = Page(kit, another=Explorer)
         self._screen = self._page.screen
         self._sections = Sections(kit, self._page).accordion
-        kit.commands.update(select=edits.selected, unpin=edits.unpinned)
-        parts = [bars.header(kit), controls(kit, self._sections), bars.plot_bar(kit), bars.code_bar(kit), self._screen]
+        kit.commands.update(select=edits.selected, unpin=edits.unpinned, close=opening.closed, fix=self._fixed)
+        parts = [
+            bars.header(kit),
+            controls(kit, self._page, self._sections),
+            bars.plot_bar(kit),
+            bars.code_bar(kit, self._page),
+            self._screen,
+        ]
         super().__init__([kit.box("grid", *parts)], _dom_classes=["lrx"])
         kit.render()
+
+    def _fixed(self, view: View, index: int) -> View:
+        """With the fix of one finding applied. A late click may name one that is gone."""
+        fixes = self._session.frame.analysis.fixes
+        fix = fixes[index] if index < len(fixes) else None
+        return view.with_entry(plan=fix.plan, spanning=None) if fix else view
 
     @property
     def schedule(self) -> Schedule:
@@ -42,7 +56,7 @@ class Explorer(w.Box):  # type: ignore[misc]
 
     @schedule.setter
     def schedule(self, schedule: Schedule) -> None:
-        self.plan = edits.with_first_curve(self.plan, schedule)
+        self.plan = switching.with_first_curve(self.plan, schedule)
 
     @property
     def plan(self) -> Plan:
@@ -62,7 +76,7 @@ class Explorer(w.Box):  # type: ignore[misc]
 
     @property
     def code(self) -> str:
-        """The text of the code pane."""
+        """The code for the chosen target, as the code pane shows it."""
         return self._session.frame.code
 
     @property

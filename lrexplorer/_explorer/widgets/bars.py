@@ -1,36 +1,41 @@
 """The rows of controls above the form, the plot and the code."""
 
+from functools import partial
 from html import escape
 
 import ipywidgets as w
 
 from ..._code import TARGETS
 from ..._code.wiring import WIRINGS
+from ..._errors import ScheduleError
 from ..._model.plan import LayerDecay
 from ..._model.run import clock_of
 from ..._model.schedule import Schedule, definition_of
-from .. import edits
-from ..view import View
-from .kit import Kit, Widget
+from .. import edits, recipes, switching
+from ..messages import Download
+from ..pane import Rewritten
+from ..view import MY_CONFIG, View
+from .kit import Kit, Widget, flag, update
+from .page import Page
 from .picker import Picker, policy_choices, recipe_choices
 
 
 def header(kit: Kit) -> Widget:
     session = kit.session
     policies = kit.bind(kit.make(Picker, "picker main-picker", hint="Choose a policy"), label=_policy_label)
-    policies.offer(policy_choices, lambda policy: kit.apply(lambda view: edits.with_policy(view, policy)))
-    recipes = kit.make(Picker, "picker", label="Recipes", hint="Open a published training recipe")
-    recipes.offer(recipe_choices, lambda name: kit.apply(lambda view: edits.with_recipe(view, name)))
+    policies.offer(policy_choices, lambda policy: kit.apply(lambda view: switching.with_policy(view, policy)))
+    gallery = kit.make(Picker, "picker", label="Recipes", hint="Open a published training recipe")
+    gallery.offer(recipe_choices, lambda name: kit.apply(lambda view: recipes.opened(view, name)))
     undo = kit.button("Undo", "Undo (Ctrl+Z)", lambda _: session.undo())
     redo = kit.button("Redo", "Redo (Ctrl+Shift+Z)", lambda _: session.redo())
     buttons = [
-        kit.bind(undo, disabled=lambda _: not session.past),
+        kit.bind(undo, disabled=lambda _: not (session.past or session.problems)),
         kit.bind(redo, disabled=lambda _: not session.future),
-        kit.button("Reset", "Back to this policy's defaults", edits.reset),
+        kit.button("Reset", "Back to this policy's defaults", switching.reset),
         kit.button("Pin", "Keep this curve on the plot, and go on editing a copy", edits.pinned),
     ]
     summary = kit.bind(kit.text("summary"), value=_summary)
-    return kit.box("header", policies, summary, kit.box("line", recipes, *buttons))
+    return kit.box("header", policies, summary, kit.box("line", gallery, *buttons))
 
 
 def _policy_label(view: View) -> str:
@@ -59,20 +64,62 @@ def plot_bar(kit: Kit) -> Widget:
     return kit.box("line plot-bar", log_y, axis, kit.when(lambda view: view.zoom, unzoom))
 
 
-def code_bar(kit: Kit) -> Widget:
+def code_bar(kit: Kit, page: Page) -> Widget:
     tabs = kit.menu(
         "",
         "",
-        options=lambda _: [(target, target) for target in TARGETS],
-        chosen=lambda view: view.target,
-        change=lambda view, target: view.but(target=target),
+        options=lambda view: [(tab, tab) for tab in _tabs(view)],
+        chosen=lambda view: view.tab,
+        change=_with_tab,
         classes="tabs",
         kind=w.ToggleButtons,
     )
-    kit.bind(tabs, tooltips=lambda _: tuple(f"Code for {target}" for target in TARGETS))
+    kit.bind(tabs, tooltips=lambda view: tuple(_tabs(view).values()))
     native = kit.switch("native", "built-ins", "Use the framework's own schedulers, where they give this very curve")
-    kit.bind(native, disabled=lambda view: view.target in ("numpy", "transformers"))
+    kit.bind(native, disabled=lambda view: not TARGETS[view.target].has_built_ins)
     wirings = [("schedule only", None), *((label, key) for key, label in WIRINGS.items())]
     wiring = kit.choice("wiring", "wiring", "Add the code that steps the scheduler", lambda _: wirings, "unlabelled")
-    kit.bind(wiring, disabled=lambda view: view.target != "torch")
-    return kit.box("line code-bar", tabs, native, wiring)
+    kit.bind(wiring, disabled=lambda view: not TARGETS[view.target].takes_wiring)
+    for_code = [kit.when(lambda view: view.tab != MY_CONFIG, control) for control in (native, wiring)]
+    return kit.box("line code-bar", tabs, *for_code, _downloads(kit, page))
+
+
+def _tabs(view: View) -> dict[str, str]:
+    """Each tab, with its tooltip."""
+    tabs = {target: f"Code for {target}" for target in TARGETS}
+    return {MY_CONFIG: "Your own file, with this schedule in it", **tabs} if view.entry.source else tabs
+
+
+def _with_tab(view: View, tab: str) -> View:
+    return view.but(prefers_config=True) if tab == MY_CONFIG else view.but(prefers_config=False, target=tab)
+
+
+def _downloads(kit: Kit, page: Page) -> Widget:
+    """A button for each file that the "my config" tab offers."""
+    line = kit.box("line")
+
+    def offered() -> list[Rewritten]:
+        written = kit.session.frame.write_back
+        return written.offered if written else []
+
+    def download(index: int, view: View) -> Download:
+        if index >= len(offered()):
+            raise ScheduleError("This file can no longer be written. The code pane says why.")
+        file = offered()[index]
+        return Download(file.original.name, file.file_text)
+
+    def show(view: View) -> None:
+        files = offered()
+        for index in range(len(line.children), len(files)):
+            line.children += (page.download_button("", "", partial(download, index)),)
+        for button, file in zip(line.children, files, strict=False):
+            name = file.original.name
+            label = f"Download {name}" if len(files) > 1 else "Download"
+            update(
+                button, description=label, tooltip=f"Download {name} with this schedule. Your own file stays as it is"
+            )
+        for index, button in enumerate(line.children):
+            flag(button, "hidden", index >= len(files))
+
+    kit.on_render(show)
+    return line

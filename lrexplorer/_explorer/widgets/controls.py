@@ -1,18 +1,18 @@
-"""The column of controls: the form, the sections that unfold, and the messages."""
-
-from html import escape
+"""The column of controls: the form and the sections, which scroll, and the messages, which stay."""
 
 import ipywidgets as w
 
-from ..._model.plan import title
+from ..._model.plan import provenance_of, title
 from ..._model.schedule import Schedule
-from .. import composing
+from .. import opening, recipes
+from ..places import phases_of
 from ..view import View
 from .form import Form
-from .kit import Binding, Kit, Widget, lines
+from .kit import Binding, Kit, Options, Widget, lines
 from .page import Page
-from .panels import PANELS
-from .prompts import config_prompt, recipe_prompt
+from .panels import FILES, PANELS
+from .panels.structure import add_phase_button
+from .prompts import dock
 
 
 class Sections:
@@ -20,8 +20,8 @@ class Sections:
 
     def __init__(self, kit: Kit, page: Page) -> None:
         self.kit, self.page = kit, page
-        self._bindings: dict[int, list[Binding]] = {}
-        self._logs: object = ()
+        self._bindings: dict[int, Binding] = {}
+        self._files: set[str] = set()
         stacks = [kit.box("stack") for _ in PANELS]
         self.accordion = kit.make(w.Accordion, "sections", children=stacks, selected_index=None)
         for index, heading in enumerate(PANELS):
@@ -30,44 +30,46 @@ class Sections:
         kit.on_render(self._render)
 
     def _render(self, view: View) -> None:
-        if view.logs and view.logs is not self._logs:
-            self.accordion.selected_index = list(PANELS).index("Open a config or a log")
-        self._logs = view.logs
+        files = {file.name for file in opening.open_files(view)}
+        if files - self._files:
+            self.accordion.selected_index = list(PANELS).index(FILES)
+        self._files = files
         index = self.accordion.selected_index
         if index is None:
             return
         if index not in self._bindings:
             panel = list(PANELS.values())[index]
-            (self.accordion.children[index].children, show), bound = self.kit.apart(lambda: panel(self.kit, self.page))
-            self._bindings[index] = [show, bound]
-        for binding in self._bindings[index]:
-            binding(view)
+            children, self._bindings[index] = self.kit.apart(lambda: panel(self.kit, self.page))
+            self.accordion.children[index].children = children
+        self._bindings[index](view)
 
 
-def controls(kit: Kit, sections: Widget) -> Widget:
+def controls(kit: Kit, page: Page, sections: Widget) -> Widget:
     editing = kit.choice("editing", "editing", "Which curve or group the controls change", _editable)
-    form, prompts = Form(kit), [config_prompt(kit), recipe_prompt(kit)]
+    back = kit.button("Back to my schedule", "Close the recipe. Your own values are as you left them", recipes.closed)
+    form = Form(kit)
     kit.on_render(lambda _: form.show(kit.session.frame.fields))
-    for prompt in prompts:
-        kit.on_render(prompt.show)
-    add_phase = kit.button("Add a phase", "Append a phase that starts where the last ends", composing.with_phase)
-    return kit.box(
-        "controls",
-        *(prompt.box for prompt in prompts),
+    choose = page.files_button("Choose files…", "Open configs, logs or a saved plan")
+    scrolling = kit.box(
+        "scrolling",
+        kit.when(lambda view: view.entry.displaced, back),
         kit.when(lambda view: len(view.editable()) > 1, editing),
         form.box,
-        kit.when(lambda view: isinstance(view.edited, Schedule) and view.edited.policy == "sequence", add_phase),
-        kit.bind(kit.text("note notes"), value=_notes),
+        kit.when(lambda view: isinstance(view.edited, Schedule) and phases_of(view.edited), add_phase_button(kit)),
         sections,
-        kit.bind(kit.text("notice"), value=lambda _: kit.notice and f'<span role="alert">{escape(kit.notice)}</span>'),
+        kit.box("drop-zone", kit.text(value=lines("Drop a config, a script or a log here")), choose),
+        kit.bind(kit.text("note notes"), value=_notes),
     )
+    return kit.box("controls", scrolling, dock(kit))
 
 
-def _editable(view: View) -> list[tuple[str, object]]:
+def _editable(view: View) -> Options:
     return [(title(name) if part == "curves" else f"group {name}", (part, name)) for part, name in view.editable()]
 
 
 def _notes(view: View) -> str:
-    if not view.plan.notes:
+    findings = {doubt.message for doubt in provenance_of(view.plan).doubts}  # they stand under the plot
+    notes = [note for note in view.plan.notes if note not in findings]
+    if not notes:
         return ""
-    return f"<details open><summary>Notes on this plan</summary>{lines(*view.plan.notes)}</details>"
+    return f"<details open><summary>Notes on this plan</summary>{lines(*notes)}</details>"

@@ -1,142 +1,183 @@
 """Rows of controls for a list of fields. Rows are reused, and closed once they are not needed."""
 
-from html import escape
-from typing import Any
+from collections.abc import Sequence
 
 import ipywidgets as w
 
 from ..._model.kinds import Choice, Flag, Number, Whole
-from ..._model.policy import policies
-from ..._model.schedule import Schedule
-from ..composing import rearranged, with_part_policy
-from ..fields import Field, shown
-from .kit import Kit, close, flag, update
+from ..._model.own_formula.definition import Text
+from ..._model.policy import FORMULA, policies
+from ..._model.schedule import Child, Schedule
+from ..composing import Action, rearranged, with_part_policy
+from ..fields import Field
+from ..session import Problem
+from ..view import View
+from .kit import Kit, Widget, close, flag, lines, select, update
 from .sliders import FieldSlider
+
+_LONG_NAME = 14  # characters that fit the usual column of labels
+_LONGEST_NAME = 18  # and the wider one
+_MOST_LINES = 10  # of a formula; a longer one scrolls
 
 
 class _Row:
-    field: Field
-    controls: list[Any]
-
-    def __init__(self, kit: Kit, field: Field) -> None:
+    def __init__(self, kit: Kit, field: Field, *, caption: bool) -> None:
         self.kit, self.session, self.field = kit, kit.session, field
-        self.message = kit.text("problem")
-        self.box = kit.box("row", *self.build(), self.message)
+        self.captions = [kit.text("caption")] if caption else []
+        self.box = kit.box("row", *self.captions, *self.build())
 
-    def build(self) -> list[Any]:
+    def build(self) -> list[Widget]:
         raise NotImplementedError
 
-    def fill(self, labels: dict[str, str], text: str | None) -> None:
+    def fill(self, label: str, tooltip: str, problem: Problem | None) -> None:
         raise NotImplementedError
 
     def show(self, field: Field) -> None:
         self.field = field
         problem = self.session.problems.get(field.path)
-        # A long name may break after an underscore.
-        label = field.label.replace("_", "_\u200b") if len(field.label) > 18 else field.label
-        self.fill({"description": label, "tooltip": field.help or field.label}, problem.text if problem else None)
-        update(self.message, value=f'<span role="alert">{escape(problem.message)}</span>' if problem else "")
+        label = field.label
+        if len(label) > _LONGEST_NAME:
+            label = label.replace("_", "_\N{ZERO WIDTH SPACE}")  # where it may break
+        self.fill(label, field.help or field.label, problem)
+        for caption in self.captions:
+            update(caption, value=lines(field.help))
         flag(self.box, "invalid", problem)
+        flag(self.box, "offered", field.offered)
 
 
 class _TextRow(_Row):
-    def build(self) -> list[Any]:
+    def build(self) -> list[Widget]:
         self.entry = self.kit.control(w.Text, "", "", lambda _, text: self.session.type(self.field, text), "entry")
         return [self.entry]
 
-    def fill(self, labels: dict[str, str], text: str | None) -> None:
-        placeholder = "none" if self.field.optional else ""
-        update(self.entry, value=shown(self.field.value) if text is None else text, placeholder=placeholder, **labels)
+    def fill(self, label: str, tooltip: str, problem: Problem | None) -> None:
+        field = self.field
+        if field.text != field.exact_text:
+            tooltip = f"{tooltip}. Exactly {field.exact_text}"
+        text = problem.text if problem else field.text
+        update(self.entry, value=text, placeholder=field.placeholder, description=label, tooltip=tooltip)
 
 
 class _SliderRow(_TextRow):
-    def build(self) -> list[Any]:
+    def build(self) -> list[Widget]:
         self.slider = FieldSlider(self.kit)
         return [self.slider.widget, *super().build()]
 
-    def fill(self, labels: dict[str, str], text: str | None) -> None:
-        super().fill(labels, text)
-        self.slider.show(self.field, labels["description"], labels["tooltip"])
+    def fill(self, label: str, tooltip: str, problem: Problem | None) -> None:
+        super().fill(label, tooltip, problem)
+        self.slider.show(self.field, label, tooltip)
+
+
+class _FormulaRow(_Row):
+    """A text of several lines. It applies when the focus leaves it, which the button is there for."""
+
+    def build(self) -> list[Widget]:
+        self.entry = self.kit.control(
+            w.Textarea, "", "", lambda _, text: self.session.type(self.field, text), "formula", continuous_update=False
+        )
+        return [self.entry, self.kit.button("Draw it", "Apply the formula above", lambda _: None)]
+
+    def fill(self, label: str, tooltip: str, problem: Problem | None) -> None:
+        text = problem.text if problem else self.field.value
+        rows = min(max(text.count("\n") + 2, 3), _MOST_LINES)
+        update(self.entry, value=text, rows=rows, description=label, tooltip=tooltip)
 
 
 class _FlagRow(_Row):
-    def build(self) -> list[Any]:
+    def build(self) -> list[Widget]:
         self.check = self.kit.control(w.Checkbox, "", "", lambda _, on: self.session.set(self.field.path, on))
         return [self.check]
 
-    def fill(self, labels: dict[str, str], text: str | None) -> None:
-        update(self.check, value=bool(self.field.value) != (text is not None), **labels)
+    def fill(self, label: str, tooltip: str, problem: Problem | None) -> None:
+        value = problem.value if problem else self.field.value
+        update(self.check, value=bool(value), description=label, tooltip=tooltip)
 
 
 class _ChoiceRow(_Row):
-    def build(self) -> list[Any]:
-        self.menu = self.kit.control(
-            w.Dropdown, "", "", lambda _, option: self.session.set(self.field.path, option, option or "")
-        )
+    def build(self) -> list[Widget]:
+        self.menu = self.kit.control(w.Dropdown, "", "", lambda _, option: self.session.set(self.field.path, option))
         return [self.menu]
 
-    def fill(self, labels: dict[str, str], text: str | None) -> None:
+    def fill(self, label: str, tooltip: str, problem: Problem | None) -> None:
         assert isinstance(self.field.kind, Choice)
-        options = (("none", None),) * self.field.optional + tuple((each, each) for each in self.field.kind.options)
-        update(self.menu, options=options, value=text or self.field.value, **labels)
+        options: list[tuple[str, object]] = [(each, each) for each in self.field.kind.options]
+        if self.field.optional:
+            options.insert(0, (self.field.placeholder, None))
+        select(self.menu, options, problem.value if problem else self.field.value)
+        update(self.menu, description=label, tooltip=tooltip)
 
 
 class _HeadingRow(_Row):
     """A part of the schedule: its policy, and buttons that move it."""
 
-    ACTIONS = (
-        ("↑", "up", "Move earlier"),
-        ("↓", "down", "Move later"),
-        ("+", "copy", "Add a copy"),
-        ("×", "remove", "Remove"),
-    )
+    SIGNS = (("↑", Action.EARLIER), ("↓", Action.LATER), ("+", Action.COPY), ("×", Action.REMOVE))
 
-    def build(self) -> list[Any]:
-        kit = self.kit
-        self.menu = kit.control(
-            w.Dropdown, "", "", lambda _, policy: with_part_policy(kit.session.view, self.field, policy), "heading"
-        )
-        self.buttons = [self.button(*action) for action in self.ACTIONS]
-        return [self.menu, *self.buttons]
+    def build(self) -> list[Widget]:
+        self.menu = self.kit.control(w.Dropdown, "", "", self._choose, "heading")
+        self.buttons = {action: self._button(sign, action) for sign, action in self.SIGNS}
+        return [self.menu, *self.buttons.values()]
 
-    def button(self, sign: str, action: str, tooltip: str) -> Any:
-        return self.kit.button(sign, tooltip, lambda _: rearranged(self.session.view, self.field.path, action), "sign")
+    def _choose(self, view: View, policy: str | None) -> View:
+        return with_part_policy(view, self.field, policy)
 
-    def fill(self, labels: dict[str, str], text: str | None) -> None:
+    def _button(self, sign: str, action: Action) -> Widget:
+        return self.kit.button(sign, action.value, lambda view: rearranged(view, self.field.path, action), "sign")
+
+    def fill(self, label: str, tooltip: str, problem: Problem | None) -> None:
         path, part = self.field.path, self.field.value
-        options = tuple(dict.fromkeys([*policies(), part.policy])) if isinstance(part, Schedule) else ()
-        update(self.menu, options=options, value=part.policy if options else None, **labels)
-        flag(self.menu, "label-only", not options)
+        policy = part.policy if isinstance(part, Schedule) else None
+        is_schedule = isinstance(self.field.kind, Child)
+        options: list[tuple[str, object]] = [("none", None)] if self.field.optional else []
+        if is_schedule:
+            options += [(each, each) for each in dict.fromkeys([*policies(), FORMULA, policy]) if each]
+        select(self.menu, options, policy)
+        update(self.menu, description=label, tooltip=tooltip)
+        flag(self.menu, "label-only", not is_schedule)
         listed, wrapped = isinstance(path[-1], int), path[-2:] == ("params", "schedule")
-        for button in self.buttons[:-1]:
-            flag(button, "hidden", not listed)
-        flag(self.buttons[-1], "hidden", not (listed or wrapped))
-        update(self.buttons[-1], tooltip="Remove" if listed else "Keep only this, without what wraps it")
+        for action, button in self.buttons.items():
+            flag(button, "hidden", not (listed or (wrapped and action is Action.REMOVE)))
+        update(self.buttons[Action.REMOVE], tooltip="Remove" if listed else "Keep only this, without what wraps it")
 
 
 def _row_type(field: Field, sliders: bool) -> type[_Row]:
     if field.heading:
         return _HeadingRow
-    if isinstance(field.kind, Flag | Choice):
-        return _FlagRow if isinstance(field.kind, Flag) else _ChoiceRow
+    if isinstance(field.kind, Text):
+        return _FormulaRow
+    if isinstance(field.kind, Flag):
+        return _FlagRow
+    if isinstance(field.kind, Choice):
+        return _ChoiceRow
     return _SliderRow if sliders and isinstance(field.kind, Number | Whole) else _TextRow
 
 
 class Form:
-    def __init__(self, kit: Kit, *, sliders: bool = True) -> None:
-        self.kit, self.sliders = kit, sliders
+    """With `captions`, each field's help stands above it, as a question."""
+
+    def __init__(self, kit: Kit, *, sliders: bool = True, captions: bool = False) -> None:
+        self.kit, self.sliders, self.captions = kit, sliders, captions
         self.box = kit.box("form")
         self.rows: list[_Row] = []
 
-    def show(self, fields: list[Field]) -> None:
-        spare, self.rows = self.rows, []
-        for field in fields:
-            wanted = _row_type(field, self.sliders)
-            row = next((row for row in spare if type(row) is wanted), None)
-            spare = [each for each in spare if each is not row]
-            self.rows.append(row or wanted(self.kit, field))
-            self.rows[-1].show(field)
+    def show(self, fields: Sequence[Field]) -> None:
+        # A field keeps its row, so that the focus and a drag survive rows coming and going around it.
+        kept = {(row.field.path, type(row)): row for row in self.rows}
+        keys = [(field.path, _row_type(field, self.sliders)) for field in fields]
+        spare = [row for key, row in kept.items() if key not in keys]
+        self.rows = []
+        for field, key in zip(fields, keys, strict=True):
+            row = kept.get(key) or self._take(spare, key[1], field)
+            row.show(field)
+            self.rows.append(row)
         update(self.box, children=tuple(row.box for row in self.rows))
-        flag(self.box, "long-names", any(len(field.label) > 14 for field in fields) and self.sliders)
+        long_names = any(len(field.label) > _LONG_NAME and not field.heading for field in fields)
+        flag(self.box, "long-names", long_names and self.sliders)
         for row in spare:
             close(row.box)
+
+    def _take(self, spare: list[_Row], wanted: type[_Row], field: Field) -> _Row:
+        for row in spare:
+            if type(row) is wanted:
+                spare.remove(row)
+                return row
+        return wanted(self.kit, field, caption=self.captions)

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias, TypeVar
 import ipywidgets as w
 
 from ..._errors import ScheduleError
+from ..._files.logs import showing_progress
 from ..ahead import Ahead
 from ..session import Session
 from ..view import View
@@ -23,6 +24,20 @@ Options: TypeAlias = Sequence[tuple[str, object]]  # a menu's labels and values
 _USUAL_TRAITS = {w.Checkbox: {"indent": False}, w.Text: {"continuous_update": False}}
 
 
+class Progress:
+    """How far a long log has been read. The reader reports only once it has taken two seconds."""
+
+    def __init__(self, widget: Widget) -> None:
+        self.widget = widget
+
+    def show(self, name: str, share: float) -> None:
+        bar = f'<progress value="{share:.2f}"></progress>'
+        update(self.widget, value=f'<p role="status">Reading {escape(name)}: {share:.0%} {bar}</p>')
+
+    def hide(self) -> None:
+        update(self.widget, value="")
+
+
 class Kit:
     def __init__(self, session: Session) -> None:
         self.session = session
@@ -34,6 +49,7 @@ class Kit:
         # Each widget would make a layout and a style of its own, tripling what a page has to load.
         self._layout = w.Layout()
         self._styles: dict[type, Widget] = {}
+        self.progress = Progress(self.text("progress"))
 
     def act(self, action: Callable[[], View | None]) -> None:
         """Do what a person asked for: show the view that it gives, or say why not."""
@@ -41,10 +57,13 @@ class Kit:
             return
         self.notice = ""
         try:
-            if view := action():
+            with showing_progress(self.progress.show):
+                view = action()
+            if view:
                 self.session.show(view)
         except ScheduleError as error:
             self.notice = str(error)
+        self.progress.hide()
         self.render()
 
     def apply(self, edit: Edit) -> None:

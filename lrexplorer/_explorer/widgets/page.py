@@ -9,7 +9,7 @@ from IPython.core.getipython import get_ipython
 
 from ..._files.document import decode
 from ..._model import storage
-from .. import exports, links, messages, opening, report, visits
+from .. import exports, links, messages, opening, pane, report, visits
 from ..dragging import Dragging
 from ..drawing import picture
 from ..messages import Clip, Contents, Download, Hello, Slide, Welcome
@@ -75,9 +75,9 @@ class Page:
         return Contents(
             picture=picture(frame),
             parts=parts(frame),
-            code=report.code_html(frame.code),
-            copy=frame.code,
-            topic=f"{view.plan.schedule.policy} {view.target} {view.native}",
+            code=report.pane_html(frame),
+            copy=frame.copied,
+            topic=f"{view.plan.schedule.policy} {view.tab} {view.native}",
             unapplied=bool(self.session.problems),
             slide=self.kit.ahead.slide,
             key=self._key,
@@ -176,7 +176,7 @@ class Page:
                 lambda view: Download("plan.json", storage.dumps(view.to_saved())),
             ),
             self.download_button(
-                "Code (.py)", "Download the code", lambda view: Download("schedule.py", exports.code(view))
+                "Code (.py)", "Download the code", lambda view: Download("schedule.py", pane.code(view))
             ),
             self.download_button(
                 "Values (.csv)",

@@ -2,18 +2,23 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import traitlets
 
 from ..._formula.sampling import outline
-from ..._model.policy import DEFINITIONS, policies
-from ..._model.schedule import Schedule, expr_of, horizon_of
+from ..._model.own_formula.definition import TITLE
+from ..._model.plan import Plan
+from ..._model.policy import DEFINITIONS, FORMULA, policies
+from ..._model.schedule import expr_of
 from ..._policies.recipes import GALLERY, recipe
-from ..edits import example
+from ..switching import FOLLOW, example
 from .kit import static
 from .scripted import Scripted
+
+_OWN = "Your own"
+_THUMBNAIL_WIDTH, _THUMBNAIL_HEIGHT = 56, 20
 
 
 class Picker(Scripted):
@@ -25,7 +30,7 @@ class Picker(Scripted):
     hint = traitlets.Unicode().tag(sync=True)
     choices = traitlets.Any().tag(sync=True)
 
-    def offer(self, choices: Callable[[], list[dict[str, str]]], pick: Callable[[str], None]) -> None:
+    def offer(self, choices: Callable[[], list["Choice"]], pick: Callable[[str], None]) -> None:
         def receive(_: object, message: dict[str, Any], buffers: object) -> None:
             if "pick" in message:
                 pick(message["pick"])
@@ -35,34 +40,41 @@ class Picker(Scripted):
         self.on_msg(receive)
 
 
-def _choice(name: str, group: str, summary: str, keywords: str, schedule: Schedule, total: int) -> dict[str, str]:
-    steps, values = outline(expr_of(schedule), 0, total - 1)
+class Choice(TypedDict):
+    name: str  # what a pick sends back
+    title: str
+    group: str
+    summary: str
+    keywords: str
+    points: str  # of its thumbnail
+
+
+def _choice(name: str, group: str, summary: str, keywords: str, plan: Plan) -> Choice:
+    total = plan.run.total_steps
+    steps, values = outline(expr_of(plan.schedule), 0, total - 1)
     kept = np.unique(np.linspace(0, steps.size - 1, 64).astype(int))
-    points = zip(steps[kept] / total * 56, 21 - 20 * values[kept] / (values.max() or 1), strict=True)
-    return {
-        "name": name,
-        "group": group,
-        "summary": summary,
-        "keywords": keywords,
-        "points": " ".join(f"{x:.1f},{y:.1f}" for x, y in points),
-    }
+    xs = _THUMBNAIL_WIDTH * steps[kept] / total
+    ys = 1 + _THUMBNAIL_HEIGHT * (1 - values[kept] / (values.max() or 1))
+    points = " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(xs, ys, strict=True))
+    return Choice(name=name, title=name, group=group, summary=summary, keywords=keywords, points=points)
 
 
 @cache
-def policy_choices() -> list[dict[str, str]]:
-    found = [(DEFINITIONS[policy], example(policy)) for policy in policies()]
-    choices = [
-        _choice(each.id, each.family, each.summary, each.doc, schedule, horizon_of(schedule))
-        for each, schedule in found
+def policy_choices() -> list[Choice]:
+    def shape(policy: str) -> Plan:
+        return Plan(lr=example(policy))
+
+    formula = _choice(FORMULA, _OWN, "Type an expression, or paste a get_lr function.", "custom lambda", shape(FORMULA))
+    formula["title"] = TITLE
+    own = [
+        formula,
+        _choice("sequence", _OWN, "Build a run from phases of your own.", "phases editor", shape("wsd")),
+        _choice(FOLLOW, _OWN, "Make a group or a second curve follow the rate.", "copy", shape("warmup_cosine")),
     ]
-    phases = {"name": "sequence", "summary": "Build a run from phases of your own.", "keywords": "phases editor"}
-    return [*choices, choices[1] | phases]
+    definitions = [DEFINITIONS[policy] for policy in policies()]
+    return [*own, *(_choice(each.id, each.family, each.summary, each.doc, shape(each.id)) for each in definitions)]
 
 
 @cache
-def recipe_choices() -> list[dict[str, str]]:
-    plans = {name: recipe(name) for name in GALLERY}
-    return [
-        _choice(name, "Published recipes", GALLERY[name], "", plan.schedule, plan.run.total_steps)
-        for name, plan in plans.items()
-    ]
+def recipe_choices() -> list[Choice]:
+    return [_choice(name, "Published recipes", summary, "", recipe(name)) for name, summary in GALLERY.items()]

@@ -1,81 +1,152 @@
-"""What the explorer asks or offers: values that a config lacks, and changes that it never makes unasked."""
+"""What the explorer asks, offers or refuses. It all stands below the controls, where it cannot scroll away."""
 
-from collections.abc import Callable, Hashable
-from typing import Any
+from collections.abc import Callable
+from html import escape
 
 import ipywidgets as w
 
-from ..._model.typed import read_untyped
-from .. import edits, opening
+from ..._analysis.logs.plans import counts_epochs
+from ..._formula.numbers import brief
+from .. import opening, recipes
+from ..fields import Field, question_fields, stride_field
+from ..scaling import scaled
 from ..view import View
-from .kit import Kit, close, lines, update
+from .form import Form
+from .kit import Binding, Edit, Kit, Widget, close, lines, update
 
 
-class Prompt:
-    """A box that is empty until there is something to ask. `ask` gives that, and `build` the controls for it."""
+def dock(kit: Kit) -> Widget:
+    prompts = [
+        _Prompt(kit, lambda view: view.companions, _waiting_files),
+        _Prompt(kit, lambda view: bool(view.entry.source and view.entry.source.open_questions), _config_questions),
+        _Prompt(kit, lambda view: bool(view.logs) and counts_epochs(view.plan), _epoch_question),
+        _Prompt(kit, lambda _: [field.label for field in _stand_ins(kit)], _formula_question),
+        _Prompt(kit, lambda view: view.entry.move and (view.entry.move, view.plan), _move_offer),
+        _Prompt(kit, lambda view: view.entry.tuned_batch and (view.entry.tuned_batch, view.plan.run), _batch_offer),
+    ]
+    return kit.box("dock", kit.progress.widget, _errors(kit), *(prompt.box for prompt in prompts))
 
-    def __init__(self, kit: Kit, ask: Callable[[View], Hashable], build: Callable[[Kit, Any], list[Any]]) -> None:
-        self.kit, self.ask, self.build, self.box = kit, ask, build, kit.box("prompt")
+
+def _errors(kit: Kit) -> Widget:
+    session = kit.session
+
+    def alerts(view: View) -> str:
+        messages = [*(str(problem.error) for problem in session.problems.values()), kit.notice]
+        return "".join(
+            f'<div class="lrx-problem"><span role="alert">{escape(message)}</span>'
+            f'<button data-act="dismiss" data-index="{index}" title="Close this message">×</button></div>'
+            for index, message in enumerate(messages)
+            if message
+        )
+
+    def dismiss(view: View, index: int) -> View:
+        """A refused value goes with its message. The notice goes with any action."""
+        session.problems = {path: each for at, (path, each) in enumerate(session.problems.items()) if at != index}
+        return view
+
+    kit.commands["dismiss"] = dismiss
+    return kit.bind(kit.text("alerts"), value=alerts)
+
+
+class _Prompt:
+    """A box that is empty until `subject` gives something to ask about, and is built anew when that changes."""
+
+    def __init__(self, kit: Kit, subject: Callable[[View], object], build: Callable[[Kit, View], list[Widget]]) -> None:
+        self.kit, self.subject, self.build = kit, subject, build
+        self.box = kit.box("prompt")
         self._asked: object = None
+        self._binding: Binding | None = None
+        kit.on_render(self._render)
 
-    def show(self, view: View) -> None:
-        if (asked := self.ask(view)) != self._asked:
+    def _render(self, view: View) -> None:
+        asked = self.subject(view) or None
+        if asked != self._asked:
             self._asked, old = asked, self.box.children
-            update(self.box, children=tuple(self.build(self.kit, asked) if asked else ()))
+            children, self._binding = self.kit.apart(lambda: self.build(self.kit, view) if asked else [])
+            update(self.box, children=tuple(children))
             for child in old:
                 close(child)
+        if self._binding:
+            self._binding(view)
 
 
-def _choice(kit: Kit, question: str, changes: dict[str, Callable[[View], View]]) -> list[Any]:
-    def button(label: str) -> Any:
-        return kit.button(label, f"{question} {label}", lambda _: changes[label](kit.session.view))
-
-    return [kit.text(value=lines(question)), kit.box("line", *map(button, changes))]
+def _question(kit: Kit, *texts: str) -> Widget:
+    return kit.text("question", lines(*texts))
 
 
-def batch_prompt(kit: Kit) -> Prompt:
-    def build(kit: Kit, batches: tuple[int, int]) -> list[Any]:
-        ratio = batches[1] / batches[0]
-        changes: dict[str, Callable[[View], View]] = {
-            f"Linear, × {ratio:.3g}": lambda view: edits.scaled(view, ratio),
-            f"Square root, × {ratio**0.5:.3g}": lambda view: edits.scaled(view, ratio**0.5),
-            "No": lambda view: view.but(tuned_batch=None),
-        }
-        return _choice(kit, f"The batch went from {batches[0]:,} to {batches[1]:,}. Scale the peak with it?", changes)
+def _buttons(kit: Kit, question: str, answers: dict[str, Edit]) -> Widget:
+    return kit.box("line", *(kit.button(label, f"{question} {label}", edit) for label, edit in answers.items()))
 
-    return Prompt(
-        kit, lambda view: view.tuned_batch and (now := view.plan.run.global_batch) and (view.tuned_batch, now), build
+
+def _batch_offer(kit: Kit, view: View) -> list[Widget]:
+    old, new = view.entry.tuned_batch, view.plan.run.global_batch
+    assert old and new
+    ratio = new / old
+    question = f"The batch went from {old:,} to {new:,}. Scale the peak with it?"
+    answers: dict[str, Edit] = {
+        f"Linear, × {ratio:.3g}": lambda view: scaled(view, ratio, keep_past=True),
+        f"Square root, × {ratio**0.5:.3g}": lambda view: scaled(view, ratio**0.5, keep_past=True),
+        "No": lambda view: view.with_entry(tuned_batch=None),
+    }
+    return [_question(kit, question), _buttons(kit, question, answers)]
+
+
+def _move_offer(kit: Kit, view: View) -> list[Widget]:
+    move = view.entry.move
+    assert move
+    total = view.plan.run.total_steps
+    question = f"This recipe was made for {total:,} steps. Move it to your run of {move.run.total_steps:,}?"
+    choices = recipes.choices(view.plan, move.run)
+    parts = [_question(kit, question)]
+    keep = scale = None
+    if choices.can_keep_warmup:
+        label = f"keep the warm-up at {choices.warmup:,} steps, not {choices.moved_warmup:,}"
+        parts.append(keep := kit.control(w.Checkbox, label, "Otherwise it keeps its share of the run"))
+    if choices.peak and brief(choices.peak_factor) != "1":
+        label = f"scale the peak × {choices.peak_factor:.3g}, as theory suggests"
+        parts.append(scale := kit.control(w.Checkbox, label, "A starting point, from the last-iterate bound"))
+        caution = kit.text(value=lines(*choices.peak.cautions))
+        scale.observe(lambda _: kit.render(), "value")
+        parts.append(kit.when(lambda _: scale.value, caution))
+
+    def rescale(view: View) -> View:
+        factor = choices.peak_factor if scale and scale.value else 1.0
+        return recipes.moved(view, move.run, keep_warmup=bool(keep and keep.value), peak_factor=factor)
+
+    answers: dict[str, Edit] = {"Rescale": rescale}
+    if move.typed:
+        answers["Change only the run"] = lambda view: recipes.on_run(view, move.run)
+    answers["No"] = lambda view: view.with_entry(move=None)
+    return [*parts, _buttons(kit, question, answers)]
+
+
+def _config_questions(kit: Kit, view: View) -> list[Widget]:
+    form = Form(kit, sliders=False, captions=True)
+    kit.on_render(lambda view: form.show(question_fields(view.entry, asked=True)))
+    cancel = kit.button("Cancel", "Close the config, and go back to what was shown before", opening.cancelled)
+    return [_question(kit, "Until you answer, the curve is drawn on stand-ins."), form.box, kit.box("line", cancel)]
+
+
+def _epoch_question(kit: Kit, view: View) -> list[Widget]:
+    form = Form(kit, sliders=False)
+    kit.on_render(lambda view: form.show([stride_field(view)]))
+    return [_question(kit, "This log counts epochs, and code counts updates. How many updates is an epoch?"), form.box]
+
+
+def _stand_ins(kit: Kit) -> list[Field]:
+    return [field for field in kit.session.frame.fields if field.path in kit.session.view.entry.stand_ins]
+
+
+def _formula_question(kit: Kit, view: View) -> list[Widget]:
+    names = ", ".join(field.label for field in _stand_ins(kit))
+    question = f"The formula gives no value for {names}. The dashed boxes hold stand-ins: set each, or keep them."
+    keep = kit.button(
+        "Keep them", "Take the stand-ins as they are", lambda view: view.with_entry(stand_ins=frozenset())
     )
+    return [_question(kit, question), kit.box("line", keep)]
 
 
-def recipe_prompt(kit: Kit) -> Prompt:
-    def build(kit: Kit, run: Any) -> list[Any]:
-        changes: dict[str, Callable[[View], View]] = {
-            "Rescale": lambda view: view.with_plan(view.plan.rescale(run)).but(own_run=None),
-            "No": lambda view: view.but(own_run=None),
-        }
-        return _choice(kit, f"This recipe has its own run. Fit it to yours, of {run.total_steps:,} steps?", changes)
-
-    return Prompt(kit, lambda view: view.own_run, build)
-
-
-def config_prompt(kit: Kit) -> Prompt:
-    def build(kit: Kit, asked: tuple[str, tuple[str, ...]]) -> list[Any]:
-        question, missing = asked
-
-        def answer(view: View) -> View | None:
-            typed = {name: read_untyped(entry.value) for name, entry in entries.items() if entry.value.strip()}
-            return opening.answered(kit.session.view, typed) if kit.session.view.configs else None
-
-        def answer_if_complete(view: View, _: str) -> View | None:
-            return answer(view) if all(entries[name].value.strip() for name in missing) else None
-
-        names = [*missing, *["total_steps"] * ("total_steps" in question)]
-        entries = {
-            name: kit.control(w.Text, name, f"The value of {name}", answer_if_complete) for name in dict.fromkeys(names)
-        }
-        show = kit.button("Show it", "Load the config with these values", answer)
-        cancel = kit.button("Cancel", "Leave the config unopened", lambda _: kit.session.view.but(configs=None))
-        return [kit.text(value=lines(question)), *entries.values(), kit.box("line", show, cancel)]
-
-    return Prompt(kit, lambda view: view.configs and (view.configs.question, view.configs.missing), build)
+def _waiting_files(kit: Kit, view: View) -> list[Widget]:
+    cancel = kit.button("Cancel", "Close these files", lambda view: view.but(companions=()))
+    hint = "Drop the trainer's config too, and the files are read together."
+    return [_question(kit, view.no_schedule, hint), kit.box("line", cancel)]

@@ -64,10 +64,4 @@ def _plotly_js() -> bytes:
 
 def parts(frame: Frame) -> dict[str, str]:
     """The HTML of each element of screen.html that has the class lrx-NAME."""
-    view, analysis = frame.view, frame.analysis
-    return {
-        "facts": report.facts_html(view, analysis),
-        "findings": report.findings_html(view, analysis),
-        "loss": report.loss_html(view, analysis),
-        "call": escape(exports.python_call(view)),
-    }
+    return report.parts(frame) | {"call": escape(exports.python_call(frame.view))}

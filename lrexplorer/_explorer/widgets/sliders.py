@@ -6,8 +6,9 @@ import uuid
 import ipywidgets as w
 import traitlets
 
+from ..._model.typed import show_value
 from ..ahead import Track
-from ..fields import Field, shown
+from ..fields import Field
 from ..ladders import ladder, number_of
 from ..messages import Slide
 from ..view import View
@@ -33,7 +34,7 @@ class FieldSlider:
         path, value = self.track.field.path, self.track.value(position)
         self.dragged = True
         self.ahead.slide = Slide(slider=self.id, position=position)
-        self.session.set(path, value, shown(value), gesture=path)
+        self.session.set(path, value, show_value(value), gesture=path)
 
     def show(self, field: Field, label: str, tooltip: str) -> None:
         waiting = field.path in self.session.problems
