@@ -18,6 +18,8 @@ _GLOSSARY = {
     "high": "No value is above this",
     "times": "How often it runs in all; for ever if empty",
     "every": "The value changes once in this long",
+    "steps_per_tick": "Updates from one scheduler.step() to the next: 1, or the length of an epoch",
+    "ticks_per_step": "How often the scheduler is stepped at a time; Accelerate does so once for each process",
     "steps": "How long it lasts",
     "step": "The first step that is new",
     "then": "What runs from that step on",

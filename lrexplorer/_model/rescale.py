@@ -6,6 +6,7 @@ from fractions import Fraction
 
 from .kinds import REST, Length
 from .lengths import Amount
+from .paced import PACED, run_in_ticks
 from .parameters import Path, children, parameters, replaced, value_at
 from .run import Run, clock_of
 from .schedule import Schedule
@@ -18,6 +19,10 @@ def rescaled(schedule: Schedule, old: Run, new: Run) -> Schedule:
         if given.policy == "by_tokens":
             inner = move(given.params["schedule"], resolved.params["schedule"], in_tokens=True)
             return inner.by_tokens() if new.batch_changes else inner
+        if given.policy == PACED:
+            pace = given.replace(schedule=resolved.params["schedule"]).resolve(new).params
+            ticks = run_in_ticks(old.total_steps, resolved.params), run_in_ticks(new.total_steps, pace)
+            return given.replace(schedule=rescaled(given.params["schedule"], *ticks))
         changes: dict[Path, object] = {
             path: move(child, value_at(resolved, path), in_tokens) for path, child in children(given).items()
         }

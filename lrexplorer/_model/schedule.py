@@ -118,7 +118,10 @@ class Schedule(Immutable):
         return {"policy": self.policy, "params": self._definition.parameters.plain(self.params)}
 
     def replace(self, /, **params: Any) -> Schedule:
-        """The same policy with some parameters changed."""
+        """The same policy with some parameters changed. Any takes `steps_per_tick`, to move once in so many steps."""
+        if "steps_per_tick" in params and "steps_per_tick" not in self.params:
+            steps_per_tick = params.pop("steps_per_tick")
+            return self.replace(**params)._within("paced", steps_per_tick=steps_per_tick)
         return Schedule(self.policy, {**self.params, **params})
 
     def resolve(self, run: Run) -> Schedule:

@@ -1,0 +1,56 @@
+"""A schedule whose own steps are a scheduler's ticks, where those are not the optimizer's updates."""
+
+import math
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from .._formula.expr import STEP, Expr, at, lift, named
+from .annotations import Count, Period
+from .combinator import combinator, curve_like
+from .context import Context
+from .policy import Curve, Params
+from .run import Run, clock_of
+from .schedule import Child, Schedule, curve_of, filled, part
+
+PACED = "paced"
+
+
+def run_in_ticks(total_steps: int, pace: Mapping[str, Any]) -> Run:
+    """A run as the scheduler counts it. `pace` holds the parameters of `paced`, in whole steps."""
+    return Run(math.ceil(total_steps / pace["steps_per_tick"]) * pace["ticks_per_step"])
+
+
+class _InTicks(Child):
+    """Its "100%" is all the ticks of the run."""
+
+    def fill(self, value: Any, context: Context) -> Any:
+        if context.clock is None:
+            return filled(value, context)
+        ticks = run_in_ticks(context.clock.total_steps, context.siblings)
+        return filled(value, Context(clock_of(ticks), context.previous))
+
+
+def _spelled(params: Params) -> str:
+    schedule, tick = params["schedule"], params["steps_per_tick"]
+    if params["ticks_per_step"] == 1 and "steps_per_tick" not in schedule.params:
+        return f"{schedule!r}.replace(steps_per_tick={str(tick) if isinstance(tick, str) else tick!r})"
+    return f"lrx.Schedule({PACED!r}, {dict(params)!r})"
+
+
+@combinator(_spelled)
+def paced(*, steps_per_tick: Period = 1, ticks_per_step: Count = 1, schedule: Annotated[Schedule, _InTicks()]) -> Curve:
+    """On the scheduler's own clock."""
+    tick: Expr = STEP
+    ticks = curve_of(schedule).length
+    length = None if ticks is None else lift(ticks)
+    # A pace of 1 is no pace, so the code leaves it out.
+    if steps_per_tick != 1:
+        tick = tick // steps_per_tick
+    if ticks_per_step != 1:
+        tick = tick * ticks_per_step
+        length = length if length is None else (length + ticks_per_step - 1) // ticks_per_step
+    if steps_per_tick != 1 and length is not None:
+        length = length * steps_per_tick
+    curve = curve_like(schedule, at(part("", schedule), named("tick", tick)), length)
+    momentum = curve_of(schedule).momentum
+    return curve if momentum is None else curve._replace(momentum=at(momentum, named("tick", tick)))
