@@ -126,7 +126,7 @@ def test_a_scheduler_that_is_stepped_once_an_epoch(kind):
 
 
 @pytest.mark.parametrize(("processes", "split_batches"), [(1, False), (4, False), (4, True)])
-def test_a_scheduler_that_accelerate_has_prepared(processes, split_batches, monkeypatch, request):
+def test_a_scheduler_that_accelerate_has_prepared(processes, split_batches, request):
     from accelerate import Accelerator, DataLoaderConfiguration, PartialState
     from accelerate.state import AcceleratorState
 
@@ -136,7 +136,7 @@ def test_a_scheduler_that_accelerate_has_prepared(processes, split_batches, monk
     optimizer, scheduler = accelerator.prepare(
         optimizer, transformers.get_linear_schedule_with_warmup(optimizer, 9, 90)
     )
-    monkeypatch.setitem(PartialState._shared_state, "num_processes", processes)
+    PartialState().num_processes = processes
     schedule = lrx.from_scheduler(scheduler, lrx.Run(30))
     real = []
     for _ in range(30):

@@ -19,7 +19,20 @@ from ..._errors import ScheduleError
 from ..expr import Const, Expr, assume, nodes
 from .reader import Reader, spellings
 from .script import FunctionNode, Script
-from .template import FALSE, TRUE, Equals, Failure, IsSet, Origin, Parameter, PastLimit, Setting, Unreadable, simplified
+from .template import (
+    FALSE,
+    TRUE,
+    Equals,
+    Failure,
+    IsSet,
+    Origin,
+    Parameter,
+    PastLimit,
+    Setting,
+    Unreadable,
+    is_op,
+    simplified,
+)
 from .uses import Uses
 
 MAX_PARAMETERS = 40
@@ -48,9 +61,14 @@ class Template(NamedTuple):
                 value = by_origin[node.parameter.origin]
                 is_number = isinstance(value, Expr) and not isinstance(value.value, tuple)
                 return TRUE if (assume(value != 0) if is_number else value) else FALSE
+            if is_op(node, "item") and isinstance(node.args[0], Parameter):
+                table = by_origin[node.args[0].origin]
+                return table[node.args[1]] if isinstance(table, Expr) else Failure("looks into a list that is None")
             if not isinstance(node, Parameter):
                 return None
             value = by_origin[node.origin]
+            if node.origin in self.lists:
+                return Failure(f"computes with {node.name}, which is a list")
             if isinstance(value, str | None):
                 return Failure(f"computes with {node.name}, which is {value!r}")
             return value if isinstance(value, Expr) else Const(int(value))

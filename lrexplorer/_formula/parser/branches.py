@@ -111,6 +111,9 @@ def _checked(branch: Branch, before: Branch | None) -> Branch:
     for step in sorted({min(start + 1, end - 1), start if end == FOREVER else end - 1}):
         if fault := _fault(value if fails else branch.value, step):
             raise ScheduleError(f"At step {step:,} the formula {fault}.")
+    for node in nodes(value):
+        if isinstance(node, Failure):
+            raise ScheduleError(f"On some steps from {start:,} on, the formula {node.why}.")
     return branch._replace(value=_unhoisted(value), fails=fails)
 
 

@@ -87,10 +87,20 @@ def _trend(value: Expr, start: int, end: int, length: Expr | None) -> Trend:
 
 def _by_trend(branch: Branch, lengths: Sequence[Expr], length: Expr | None) -> list[tuple[Branch, Trend]]:
     """`min(step / warmup, 1)` is a warm-up and a hold, though it has no branch."""
-    start, end = int(branch.start), int(branch.end)
     clamps = [node for node in nodes(branch.value) if is_op(node, "min", "max", "abs") and node.value is None]
-    marks = [*lengths, *_clamp_ends(clamps)] if clamps else []
-    cuts = {int(cut): cut for cut in (_nearest(mark, lengths) for mark in marks) if start + 1 < int(cut) < end - 1}
+    if not clamps:
+        return _cut_at([], branch, length)
+    marks = [_nearest(mark, lengths) for mark in (*_clamp_ends(clamps), *_ratio_ends(branch.value))]
+    pieces = _cut_at(marks, branch, length)
+    if any(trend == "varies" for _, trend in pieces):  # two curves may cross at a length, as Noam's do
+        return _cut_at([*marks, *lengths], branch, length)
+    return pieces
+
+
+def _cut_at(marks: Sequence[Expr], branch: Branch, length: Expr | None) -> list[tuple[Branch, Trend]]:
+    """Only where the trend changes."""
+    start, end = int(branch.start), int(branch.end)
+    cuts = {int(mark): mark for mark in marks if start + 1 < int(mark) < min(end - 1, FAR)}
     edges = [branch.start, *(cuts[step] for step in sorted(cuts)[:8]), branch.end]
     pieces: list[tuple[Branch, Trend]] = []
     for low, high in pairwise(edges):

@@ -207,7 +207,9 @@ class Reader(Statements):
             if name in library.OF_NUMBERS:
                 return library.OF_NUMBERS[name](*(as_number(each, node) for each in arguments))
             return self._list_call(name, arguments, node)
-        except TypeError:
+        except Unreadable:
+            raise
+        except (TypeError, ValueError):
             raise Unreadable(node, f"a formula cannot give {ast.unparse(node.func)} these arguments") from None
 
     def _list_call(self, name: str, arguments: list[Value], node: ast.Call) -> Value:

@@ -189,6 +189,8 @@ def _main(module: ast.Module) -> FunctionNode:
     if not functions:
         lambdas = [node for node in ast.walk(last) if isinstance(node, ast.Lambda)]
         return lambdas[0] if lambdas else _of_step(module)
+    if isinstance(last, ast.Expr) and isinstance(last.value, ast.Lambda):
+        return last.value
     if isinstance(last, ast.Expr) and isinstance(last.value, ast.BinOp | ast.IfExp):
         return _of_step(module)
     called = {

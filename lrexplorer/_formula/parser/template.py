@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
 
 from ..._errors import ScheduleError
-from ..expr import OPPOSITES, Const, Expr, Op, Var, assume, op
+from ..expr import FOREVER, OPPOSITES, Const, Expr, Op, Var, assume, op
 
 # Where a value comes from: `args.warmup` and `args["warmup"]` are both ("args", "warmup").
 Origin: TypeAlias = tuple[str, ...]
@@ -113,6 +113,8 @@ def computed(name: str, *args: Expr) -> Expr:
         value = Op(name, args).value
         if not abs(value) < _LARGEST:
             return Failure(_fault(name, args))
+        if name == "**" and all(arg.integer and not arg.live for arg in args) and 1 <= value < FOREVER:
+            return Const(round(value))  # 10**5 is a whole number
     return op(name, *args)
 
 

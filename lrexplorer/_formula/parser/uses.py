@@ -58,7 +58,7 @@ class Uses:
         self.shares: set[Origin] = set()  # compared with `step / total`
         self.counts: set[Origin] = set()  # compared with `step // steps_per_epoch`
         self.bases: set[Origin] = set()  # of a power that grows with the step
-        self.larger: set[Origin] = set()  # another parameter is subtracted from it
+        self.larger: set[Origin] = set()  # the step or another parameter is subtracted from it
         self.flags: set[Origin] = set()  # only asked whether it is set
         self.optional: set[Origin] = set()  # compared with None
         self.options: dict[Origin, list[str]] = defaultdict(list)  # the texts that it is compared with
@@ -114,7 +114,7 @@ class Uses:
             self.bases.update(_origins(first))
         elif node.name in ("*", "/", "**", "sqrt") and self._moves(node):
             self._note_ratio(node)
-        if node.name == "-" and not self._moves(last) and _origins(last):
+        if node.name == "-" and not self._moves(first) and (_origins(last) or _counts_steps(last)):
             self.larger.update(_origins(first)[:1])
 
     def _note_ratio(self, node: Op) -> None:

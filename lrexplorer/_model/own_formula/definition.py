@@ -142,7 +142,8 @@ class OneFormula(Definition):
         if found:
             lengths = self._numbers(Role.LENGTH, bound)
             names["length"] = next((name for name in lengths if bound[name] is found.length), None)
-            timing = [name for name in (*lengths, *self._numbers(Role.SHARE, bound)) if name != names["length"]]
+            timing = [*lengths, *self._numbers(Role.SHARE, bound), *self._numbers(Role.COUNT, bound)]
+            timing = [name for name in timing if name != names["length"]]
             names["warmup"] = _behind(found.warmup, timing, bound)
         return {meaning: name for meaning, name in names.items() if name is not None}
 
