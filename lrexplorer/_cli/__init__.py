@@ -55,7 +55,8 @@ def _report_parser(command: str, description: str | None) -> _Parser:
 
 def _code_parser() -> _Parser:
     parser = _report_parser("code", reports.code.__doc__)
-    parser.add_argument("--target", choices=list(TARGETS), default="torch")
+    config = f"'{reports.CONFIG_TARGET}' prints the configs, with what --set or a saved plan beside them changes"
+    parser.add_argument("--target", choices=[*TARGETS, reports.CONFIG_TARGET], default="torch", help=config)
     parser.add_argument("--native", action="store_true", help="use the framework's own schedulers where exact")
     parser.add_argument("--wiring", choices=list(WIRINGS), help="add a function that trains the run, to torch code")
     return parser

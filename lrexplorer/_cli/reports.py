@@ -17,10 +17,12 @@ from .._errors import ScheduleError, invalid
 from .._files.document import Document
 from .._files.logs import Log, parse_log, read_log
 from .._files.sources import Kind, documents_of, kind_of
+from .._files.writing import rewritten
 from .._model.plan import Plan, resolved_curves
 from .._model.schedule import curve_of
 from .._model.typed import read_untyped
 
+CONFIG_TARGET = "config"
 LOG_KIND = "log"  # of the finding that a log does not match
 _LONGEST_SCHEDULE = 2_000  # characters: a log's own points would fill the screen
 
@@ -94,6 +96,8 @@ def _plan_to_write(inputs: _Inputs) -> Plan:
 
 def code(options: Namespace) -> int:
     """Print code for the schedule of some configs, of a saved plan, or of a log."""
+    if options.target == CONFIG_TARGET:
+        return _print_configs(_inputs(options), as_json=options.json)
     plan = _plan_to_write(_inputs(options))
     text = to_code(plan, options.target, native=options.native, wiring=options.wiring)
     if options.json:
@@ -102,6 +106,21 @@ def code(options: Namespace) -> int:
     print(text.rstrip())
     for note in plan.notes:
         print(f"note: {note}", file=sys.stderr)
+    return 0
+
+
+def _print_configs(inputs: _Inputs, *, as_json: bool) -> int:
+    """One file's text is printed as it is, for a redirection. Several get a heading each."""
+    saved = [document for document in inputs.configs if kind_of(document) is Kind.PLAN]
+    configs = [document for document in inputs.configs if document not in saved]
+    texts = rewritten(_plan_to_write(inputs._replace(configs=saved or configs)), configs)
+    files = [{"name": config.name, "text": text} for config, text in zip(configs, texts, strict=True)]
+    if as_json:
+        print(json.dumps({"target": CONFIG_TARGET, "files": files}))
+    elif len(texts) == 1:
+        sys.stdout.write(texts[0])
+    else:
+        print(*(f"==> {file['name']} <==\n{file['text']}" for file in files), sep="\n")
     return 0
 
 

@@ -2,7 +2,7 @@
 
 import difflib
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from enum import Enum
 from typing import TypeAlias
 
@@ -23,18 +23,19 @@ REMOVE = Removal.REMOVE
 Change: TypeAlias = "NewValue | Removal"
 
 
-def edited(document: Document, changes: Mapping[str, Change], section: int = 0) -> str:
+def edited(document: Document, changes: Mapping[str, Change], section: int = 0, following: Collection[str] = ()) -> str:
     """The text of a document with new values under some dotted keys of one of its sections.
 
     A key that is missing is added to its block, and `REMOVE` takes a key or a block out. `NotEditable`
     says why a change cannot be made: the value is computed, say, or its literal feeds another setting.
+    The keys in `following` may take whatever value they are fed.
     """
     before = read(document).flats[section]
     values = {key: value for key, value in changes.items() if value is not REMOVE}
     removed = [normal_key(key) for key, value in changes.items() if value is REMOVE]
     wanted = {normal_key(key): value for key, value in values.items()}
 
-    result = _spliced(document, _rewrites(before, wanted))
+    result = _spliced(document, _rewrites(before, wanted, following))
     # Additions go before removals, since they may need a removed key as their neighbour.
     for key, value in values.items():
         flat = _read_again(result, section)
@@ -42,7 +43,7 @@ def edited(document: Document, changes: Mapping[str, Change], section: int = 0) 
             result = _spliced(result, [_addition(flat, key, value)])
     for key in removed:
         result = _without(result, section, key)
-    _verify(before, _read_again(result, section), wanted, removed)
+    _verify(before, _read_again(result, section), wanted, [*removed, *following])
     return f"\ufeff{result.text}" if document.has_bom else result.text
 
 
@@ -68,7 +69,7 @@ def _same(found: object, wanted: object) -> bool:
     return found == wanted
 
 
-def _rewrites(flat: Flat, wanted: Mapping[str, NewValue]) -> list[Splice]:
+def _rewrites(flat: Flat, wanted: Mapping[str, NewValue], following: Collection[str]) -> list[Splice]:
     """A computed value gets none: it may yet follow from the others."""
     splices = {}
     for key, value in wanted.items():
@@ -76,7 +77,7 @@ def _rewrites(flat: Flat, wanted: Mapping[str, NewValue]) -> list[Splice]:
         if entry is None or entry.leaf.literal is None or _same(entry.leaf.value, value):
             continue
         setting = flat.section.by_key[key]
-        if others := [other for other in setting.feeds if other not in wanted]:
+        if others := [other for other in setting.feeds if other not in wanted and other not in following]:
             raise NotEditable(f"The value of {key} in {setting.file} also feeds {', '.join(others)}.")
         try:
             splices[entry.leaf.literal.span] = entry.leaf.literal.rewrite(value)
@@ -134,7 +135,7 @@ def _without(document: Document, section: int, key: str) -> Document:
         document = shorter
 
 
-def _verify(before: Flat, after: Flat, wanted: Mapping[str, NewValue], removed: list[str]) -> None:
+def _verify(before: Flat, after: Flat, wanted: Mapping[str, NewValue], free: list[str]) -> None:
     old, new = before.section.by_key, after.section.by_key
     for key, value in wanted.items():
         if _same(new[key].value if key in new else None, value):
@@ -146,7 +147,7 @@ def _verify(before: Flat, after: Flat, wanted: Mapping[str, NewValue], removed: 
             raise NotEditable(f"{key} in {old[key].file} shares its value with {', '.join(old[key].feeds)}.")
         raise NotEditable(f"The new value of {key} would not be read as it is meant.")
 
-    touched = [*wanted, *removed]
+    touched = [*wanted, *free]
     rewritten = {old[key].span for key in wanted if key in old} - {None}
     for key in sorted(old.keys() | new.keys()):
         if key in old and key in new and (_same(old[key].value, new[key].value) or old[key].span in rewritten):

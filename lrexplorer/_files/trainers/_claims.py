@@ -11,6 +11,7 @@ from . import (
     deit,
     diffusers,
     dino,
+    function,
     general,
     gpt_neox,
     hugging_face,
@@ -29,6 +30,7 @@ from . import (
 from ._files import Files, Part, gathered
 from ._names import is_about_the_rate, is_about_the_schedule, is_aside
 from ._records import NoSchedule, Question
+from ._schedulers import scheduler_blocks
 from ._trainer import Block, Trainer
 
 # The first that claims a block has it, so those whose keys others build on come last.
@@ -117,8 +119,8 @@ def _section_claims(at: int, section: Section) -> list[Claim]:
     whole = Block(section)
     known = _with_companions(list(_known_claims(at, section)))
     roots = [claim.block.root for claim in known]
-    others = []
-    for block in named.scheduler_blocks(section):
+    others = [Claim(function.TRAINER, at, whole, function.title(each)) for each in function.readable(section)]
+    for block in scheduler_blocks(section):
         if not any(_lies_in(block, root) for root in roots):
             others.append(Claim(named.TRAINER, at, whole, block))
     if known or others:

@@ -28,6 +28,8 @@ class Config:
         self.answers: dict[str, object] = {}  # what the caller gave, and no file could
         self.known: set[str] = set()  # names and spellings that the rules have dealt with
         self.mirrors: dict[str, float] = {}  # keys that must be "auto" or repeat this value
+        self.followers: set[str] = set()  # computed keys that the plan works out too, so they may follow an edit
+        self.obstacles: list[str] = []  # why a value cannot be changed in these files
         self.doubts: list[Doubt] = []
         self.remarks: list[str] = []
         self.cool_down = 0.0  # as a plan's provenance has it
@@ -216,7 +218,9 @@ class Config:
         text = key.question or f"What is {key.name}?"
         if stated is not None:
             text += f" The file says {shown_value(stated)}."
-        options = stated.options if isinstance(stated, Unknown) else ()
+        options = stated.options[:20] if isinstance(stated, Unknown) else ()
+        if options:
+            text += f" It may be {', '.join(map(shown_value, options))}."
         candidates = [*options, key.stand_in, key.default, *key.holds.options, 100, 0.1, True]
         for candidate in candidates:
             try:
@@ -225,6 +229,8 @@ class Config:
                 continue
             if value is not None:
                 self._ask(key, value, "open", text)
+                if options and not key.holds.options:
+                    self.questions[key.name] = self.questions[key.name]._replace(options=tuple(map(str, options)))
                 return value
         raise ScheduleError(text, missing=[key.name])
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, cast
 
-from ..settings import Setting, Value
+from ..settings import Setting, Value, normal_key
 from ._names import is_aside
 from ._trainer import Block, is_own_code
 
@@ -60,6 +60,14 @@ class Files:
                 if setting.name == name and usable and setting.file not in companions and not is_aside(setting.block):
                     return setting
         return None
+
+    def flag_behind(self, setting: Setting) -> Setting | None:
+        """The flag from which a script's setting has its value, if the command that launches it is here too."""
+        if not setting.computed:
+            return None
+        launchers = [part.block.section for part in self.parts if part.block.section.program == setting.file]
+        flags = [flag for section in launchers for flag in section.settings if flag.value == setting.value]
+        return max(flags, key=lambda flag: flag.name in normal_key(setting.computed), default=None)
 
     @property
     def main(self) -> Part:

@@ -77,6 +77,7 @@ class Key(Generic[T]):
     question: str = ""
     stand_in: T | None = None  # what to draw with while the question is open
     unit: str = ""  # what follows the number, as the T of OLMo's "50e9T" does
+    per_step: float = 0  # how much of it makes a step, where a length need not be whole steps
     tunable: bool = True  # writing a schedule back may change it
     exclusive: bool = False  # the trainer fails if it is set where it has no use
 

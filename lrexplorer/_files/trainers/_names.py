@@ -21,11 +21,12 @@ _BATCH = _words(
 )
 # Parts of a program other than its optimizer, whose steps, batches and schedules are their own.
 _OTHER_WORK = _words(
-    r"evals?|evaluation|evaluator|val|valid|validation|validate|test|testing|inference|infer|predict|prediction"
+    r"(?:val|valid|test|eval)_?(?:loader|dl|set|data\w*)|evals?|evaluation|evaluator|val|valid|"
+    r"validation|validate|test|testing|inference|infer|predict|prediction"
     r"|logs?|logging|logger|print|report|display|vis|visuali[sz]\w+|wandb|tensorboard|swanlab|metrics?|summary"
     r"|saves?|saving|checkpoints?|checkpointing|ckpt|snapshot|profil\w+|nsys|hooks?|callbacks?|monitor|empty_cache|gc"
     r"|noise|diffusion|denois\w+|timesteps?|sampling|sample|ddim|ddpm|ema|patience|early_stop\w*|workers|preprocessing"
-    r"|(?:start|last|current|resume|begin)_(?:epoch|iter|step)s?|batch_?norm|mixup|mosaic|pipeline|transforms?"
+    r"|(?:start|last|current|global|resume|begin)_(?:epoch|iter|step)s?|batch_?norm|mixup|mosaic|pipeline|transforms?"
 )
 _SIDE_RUN = _words(r"smoke|debug|quick|dry_?run|toy|sanity")
 

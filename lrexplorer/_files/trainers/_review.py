@@ -17,6 +17,7 @@ from ._trainer import Trainer, is_own_code
 MOST_NAMED = 20  # keys in one finding
 _NEAR = 0.85  # the likeness of a slip such as warmup_stesp to its key
 _OPTIMIZER_KEYS = ("optim", "opt", "optimizer", "optimizer_type", "optimizer_name", "type", "name", CALLEE)
+_A_SCHEDULER = re.compile(r"(?i:lr_?schedul|warm_?up|anneal|adjust_l(earning_rate|r))|LR(OnPlateau)?$")
 _SCHEDULE_FREE = re.compile(r"schedule[-_ ]?free", re.IGNORECASE)
 
 
@@ -37,6 +38,22 @@ def review(config: Config, trainer: Trainer, plan: Plan) -> None:
     if hidden := config.files.get("**"):
         config.doubt("assumed", f"The call also takes **{hidden.value!r}, which is taken not to touch the schedule.")
     _check_schedule_free(config, plan)
+    if "schedule" not in config.questions:
+        _name_other_code(config)
+
+
+def _name_other_code(config: Config) -> None:
+    """Schedulers and functions in a script that are not the one that is drawn. They may wrap it, or follow it."""
+    names = []
+    for section in {id(part.block.section): part.block.section for part in config.files.parts}.values():
+        names += [each.name for each in section.functions if not config.files.focus.startswith(f"{each.name} (")]
+        for call in section.calls:
+            key = f"{call.block}.{CALLEE}"
+            if _A_SCHEDULER.search(call.name) and key not in config.known and not is_other_work(key):
+                names.append(call.name)
+    if names:
+        listed = ", ".join(name[:80] for name in list(dict.fromkeys(names))[:MOST_NAMED])
+        config.doubt("unread_key", f"Not read, so not drawn: the code of {listed}. Check whether it changes the rate.")
 
 
 def schedule_free_optimizer(config: Config) -> Setting | None:
@@ -61,6 +78,7 @@ def _check_schedule_free(config: Config, plan: Plan) -> None:
 def _left_over(config: Config, trainer: Trainer) -> Iterator[tuple[str, Setting]]:
     """The settings that are switched on, that no rule has dealt with, and that are not known to be harmless."""
     used = [use.setting for use in config.uses.values() if use.setting]
+    used += filter(None, [config.files.flag_behind(setting) for setting in used])
     used_literals = {(setting.file, setting.span) for setting in used if setting.span}
     used_keys = {setting.key for setting in used}
     reads_own_code = not trainer.is_known or any(map(is_own_code, used))
@@ -80,7 +98,7 @@ def _left_over(config: Config, trainer: Trainer) -> Iterator[tuple[str, Setting]
         was_passed_on = (setting.file, setting.span) in used_literals or used_keys.intersection(setting.feeds)
         if setting in used or was_passed_on or (is_own_code(setting) and not reads_own_code):
             continue
-        is_part_of_a_call = setting.name == INTERVAL or POSITIONAL in key
+        is_part_of_a_call = setting.name in (INTERVAL, CALLEE) or POSITIONAL in key
         if not is_part_of_a_call and not any(fnmatchcase(key, pattern) for pattern in harmless):
             yield key, setting
 

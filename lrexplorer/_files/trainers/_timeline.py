@@ -4,11 +4,14 @@ import math
 from functools import cached_property
 
 from ..._model.run import Run
+from ..._model.schedule import Schedule, needs_of
 from ..settings import Unknown
 from . import _vocabulary as terms
-from ._keys import DATASET_SIZE, TOTAL_STEPS
-from ._lengths import Batch, ceil_div, exact_run, has_stated_total
-from ._vocabulary import Finder
+from ._finder import Finder
+from ._keys import DATASET_SIZE, TOTAL_STEPS, Key, one_of
+from ._lengths import Batch, ceil_div, exact_run, has_stated_total, optional_run, per_epoch
+
+INTERVAL_KEY = Key("", one_of("epoch", "step"), fact="interval", tunable=False)  # how often a scheduler is stepped
 
 
 class Timeline:
@@ -65,6 +68,9 @@ class Timeline:
         if found.has(terms.GLOBAL_BATCH) and not self._config.is_overridden("batch_size"):
             self._config.accept(found.key(terms.BATCH), found.key(terms.ACCUMULATION), found.key(terms.DEVICES))
             return Batch(found[terms.GLOBAL_BATCH])
+        if found.setting(terms.MICRO_BATCH) and found.setting(terms.PLAIN_BATCH) and not found.has(terms.ACCUMULATION):
+            self._config.accept(found.key(terms.MICRO_BATCH), found.key(terms.DEVICES))
+            return Batch(found[terms.PLAIN_BATCH])  # beside a micro-batch, it is that of a whole update
         return Batch(found[terms.BATCH], self.devices, found.get(terms.ACCUMULATION) or 1)
 
     @cached_property
@@ -86,6 +92,15 @@ class Timeline:
             return Run(self.stated_steps or self._config[TOTAL_STEPS])
         total = math.ceil((self.epochs or 1) * self.steps_per_epoch)
         return exact_run(total, self._batch, self._dataset_size, self.epochs) if self._batch else Run(total)
+
+    def run_for(self, schedule: Schedule) -> Run | None:
+        """`None` if the file has no length, and the schedule can do without."""
+        return self.run if self.has_length or "run" in needs_of(schedule) else optional_run(self._config)
+
+    @property
+    def epoch(self) -> int | str:
+        """The length of one."""
+        return per_epoch(self.run, self.steps_per_epoch) if self.has_length else self.steps_per_epoch
 
     def of_epochs(self, epochs: float) -> int | str:
         """A length in epochs, which keeps that unit if the run has it."""

@@ -1,21 +1,15 @@
-"""The names that everyone uses for the parts of a schedule, and how to find them in a file of no known trainer."""
+"""The names that everyone uses for the parts of a schedule."""
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import Generic, NamedTuple, TypeVar
 
 from ..._errors import unknown
-from ..._model.kinds import Choice, Flag, ListOf
-from ..settings import Setting, Unknown
-from ._config import Config
-from ._keys import COUNT, FLAG, NUMBER, POSITIVE, SHARE, WHOLES, Holds, Key, Text, rate_key, run_key
-from ._names import is_aside
-from ._records import shown
+from ..._model.kinds import Choice
+from ._keys import COUNT, FLAG, NUMBER, POSITIVE, SHARE, WHOLES, Holds, Key, rate_key, run_key
 
 T = TypeVar("T")
 
-_FILLERS = {"params", "args", "kwargs", "init_args", "config", "cfg", "value"}  # blocks that add nothing to a name
 # What a name of a schedule must hold to mean each shape. The first that fits wins.
 _SHAPES = {
     "plateau": "plateau",
@@ -63,7 +57,11 @@ _SCHEDULE = "(?:lr_?|learning_rate_)?(?:scheduler?|sched)"
 RATE = Term(
     "the peak rate",
     rate_key("", fact="learning_rate"),
-    [f"(?:max|peak)_{_LR}|{_LR}_(?:max|peak)", _LR, f"(?:base|init|initial|start)_{_LR}|{_LR}_(?:base|init|start)|blr"],
+    [
+        f"(?:max|peak)_{_LR}|{_LR}_(?:max|peak)|alpha_max",
+        _LR,
+        f"(?:base|init|initial|start)_{_LR}|{_LR}_(?:base|init|start)|blr",
+    ],
 )
 RATE_OF_A_PART = RATE._replace(names=[rf"(?!min|max|warm|end|final|decay|scale|use|cos)[a-z]\w*_{_LR}|lr_[gd]"])
 SHAPE = _term(
@@ -93,7 +91,10 @@ WARMUP_FROM = _term(
 )
 WARMUP_FACTOR = _term("warmup_factor", SHARE, "the warm-up's first share of the peak", "warm_?up_(?:start_)?factor")
 FLOOR = _term(
-    "min_lr", NUMBER, "the final rate", f"(?:min|minimum|final|end)_{_LR}|{_LR}_(?:min|final|end|floor)|eta_min"
+    "min_lr",
+    NUMBER,
+    "the final rate",
+    f"(?:min|minimum|final|end)_{_LR}|{_LR}_(?:min|final|end|floor)|eta_min|alpha_min",
 )
 FLOOR_RATIO = _term(
     "min_lr_ratio",
@@ -101,7 +102,12 @@ FLOOR_RATIO = _term(
     "the final rate's share of the peak",
     "(?:min|final|end)_lr_(?:ratio|rate|factor|frac|fraction|scale)|lr_(?:min|final|end)_(?:ratio|factor)|alpha_f",
 )
-DECAY_STEPS = _term("decay_steps", COUNT, "the decay's length, in steps", f"(?:lr_|num_)?(?:decay|cooldown)_{_STEPS}")
+DECAY_STEPS = _term(
+    "decay_steps",
+    COUNT,
+    "the decay's length, in steps",
+    f"(?:lr_|num_)?(?:decay|cooldown|cosine|cosine_cycle)_{_STEPS}",
+)
 MILESTONES = _term(
     "milestones",
     WHOLES,
@@ -158,6 +164,8 @@ BATCH = Term(
         "(?:train_|training_)?batch_?size|batch_size_train(?:ing)?|(?:train_)?(?:batch|bs|bsz)",
     ],
 )
+MICRO_BATCH = BATCH._replace(names=["micro_batch_size"])
+PLAIN_BATCH = BATCH._replace(meaning="the batch of an update", names=["batch_size"])
 ACCUMULATION = Term(
     "the number of accumulated batches",
     run_key("accumulation"),
@@ -168,107 +176,3 @@ ACCUMULATION = Term(
 DEVICES = Term(
     "the number of devices", run_key("devices", unset=(-1, 0)), ["(?:num_|n_?)?gpus|n_gpu|(?:num_)?devices|world_size"]
 )
-
-
-def names_of(setting: Setting) -> tuple[str, str]:
-    """Its own name, and that with its block's: `scheduler.params.type` is also `scheduler_type`."""
-    blocks = [
-        part.partition("#")[0] for part in setting.block.split(".") if part not in _FILLERS and not part.isdigit()
-    ]
-    block = blocks[-1].removesuffix("_config") if blocks else ""
-    return setting.name, f"{block}_{setting.name}"
-
-
-def rank(term: Term[T], setting: Setting) -> int | None:
-    """How likely a setting is to be this term, 0 at best; `None` if its name or its value rules that out."""
-    if len(setting.key) > 200 or not _could_hold(term.key, setting.value):
-        return None
-    for at, pattern in enumerate(term.names):
-        if any(re.fullmatch(pattern, name) for name in names_of(setting)):
-            return None if is_aside(setting.key) else at
-    return None
-
-
-def _could_hold(key: Key[T], value: object) -> bool:
-    kind = key.holds.inner
-    if isinstance(value, Unknown):
-        return not isinstance(kind, Flag | ListOf)
-    if isinstance(kind, Choice | Text):
-        return isinstance(value, str) and bool(value)
-    if isinstance(kind, ListOf):
-        return isinstance(value, list) and bool(value) and all(isinstance(item, int) for item in value)
-    if isinstance(kind, Flag):
-        return isinstance(value, bool)
-    if isinstance(value, bool) or not isinstance(value, int | float) or value in key.unset:
-        return False
-    if key.holds is SHARE:
-        return 0 <= value <= 1
-    return value > 0 if key.holds in (COUNT, POSITIVE) or key.fact in ("batch_size", "accumulation") else value >= 0
-
-
-def closeness(block: str, other: str) -> int:
-    """How many of their outer blocks two blocks share."""
-    shared = 0
-    for one, another in zip(block.split("."), other.split("."), strict=False):
-        if one != another or not one:
-            break
-        shared += 1
-    return shared
-
-
-class Finder:
-    """Looks for terms around one `anchor` block, and away from the `rivals`, which hold other schedules.
-
-    With `is_guess`, each term that is found is listed as an assumption.
-    """
-
-    def __init__(self, config: Config, anchor: str, rivals: Iterable[str] = (), *, is_guess: bool) -> None:
-        self.config, self.anchor, self.is_guess = config, anchor, is_guess
-        self.guesses: dict[str, str] = {}  # by name: "lr = 0.1 as the peak rate"
-        others = list(rivals)
-        self._settings = [
-            setting
-            for _, setting in config.files.winners()
-            if all(closeness(setting.block, rival) <= closeness(setting.block, anchor) for rival in others)
-        ]
-
-    def setting(self, term: Term[T]) -> Setting | None:
-        """A known value beats an unknown one, then a near one a far one, then the likelier name."""
-        ranked = [(at, setting) for setting in self._settings if (at := rank(term, setting)) is not None]
-
-        def order(pair: tuple[int, Setting]) -> tuple[bool, int, int]:
-            at, setting = pair
-            return isinstance(setting.value, Unknown), -closeness(setting.block, self.anchor), at
-
-        return min(reversed(ranked), key=order)[1] if ranked else None
-
-    def key(self, term: Term[T]) -> Key[T]:
-        setting = self.setting(term)
-        return replace(term.key, spelled=setting.key) if setting and " " not in setting.key else term.key
-
-    def has(self, term: Term[T]) -> bool:
-        return self.config.peek(self.key(term)) is not None
-
-    def get(self, term: Term[T]) -> T | None:
-        key = self.key(term)
-        value = self.config.get(key)
-        use = self.config.uses.get(key.full_name)
-        if use and self.is_guess:
-            stated = self.setting(term)
-            origin = shown(stated.key, stated.value) if stated else key.name
-            self.config.offer(
-                key, use.value, f"{origin} is read as {term.meaning}.", "assumed" if use.setting else "answered"
-            )
-            if use.setting:
-                self.guesses[key.name] = f"{origin} as {term.meaning}"
-        return value
-
-    def __getitem__(self, term: Term[T]) -> T:
-        value = self.get(term)
-        return self.config[self.key(term)] if value is None else value
-
-    def assume(self, term: Term[T], value: T, text: str) -> T:
-        stated = self.config.peek(self.key(term))
-        if stated is None or isinstance(stated, Unknown) or not self.setting(term):
-            return self.config.assume(self.key(term), value, text)
-        return self[term]

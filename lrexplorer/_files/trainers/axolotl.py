@@ -34,10 +34,14 @@ _PACKED_STEPS = replace(TOTAL_STEPS, question="With its samples packed, how many
 
 
 def claims(block: Block) -> bool:
+    if block.section.program.endswith(".py"):
+        return False  # such as alpaca-lora's finetune.py, whose options axolotl's keys came from
+    if block.has("batch_size") and not block.has("datasets"):
+        return False
     if block.has("learning_rate sample_packing", "learning_rate base_model num_epochs"):
         return True
     has_own_key = block.has("base_model", "num_epochs", "sequence_len", "warmup_ratio", "lr_scheduler", "max_steps")
-    return has_own_key and block.has("learning_rate micro_batch_size") and not block.has("batch_size", "min_lr")
+    return has_own_key and block.has("learning_rate micro_batch_size") and not block.has("min_lr")
 
 
 def _replicas(config: Config, count: int) -> int:

@@ -92,6 +92,8 @@ def read(config: Config) -> Plan:
         config.note("There is no scheduler here: the rate stays put, unless the training script brings its own.")
         peak = config[RATE]
         return Plan(optional_run(config), lr=make("constant", peak=peak))
+    if any(setting.value == "auto" for _, setting in config.files.winners()):
+        config.obstacles.append('A value that is "auto" is set in the Trainer\'s file: give that too.')
     follows_the_run = config.files.value("scheduler.params.total_num_steps") == "auto"
     run = Run(config[TOTAL_STEPS]) if follows_the_run else optional_run(config)
     return Plan(run, lr=scheduler(config, "", {"total_num_steps": "100%"}))

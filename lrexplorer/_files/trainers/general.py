@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 from ..._model.plan import Plan
 from ..._model.schedule import Schedule
@@ -9,22 +10,30 @@ from ..._model.sequence import sequence
 from ..settings import Section, Setting, Unknown
 from . import _vocabulary as terms
 from ._config import Config
-from ._lengths import optional_run, share
+from ._finder import Finder, rank
+from ._lengths import share
+from ._names import is_about_the_rate
 from ._parameters import make, rate_groups
 from ._records import shown
 from ._timeline import Timeline
 from ._trainer import Block, Trainer
-from ._vocabulary import Finder, rank, shape_named
+from ._vocabulary import shape_named
 
 _TO_A_FLOOR = {"cosine": "warmup_cosine", "linear": "warmup_linear", "polynomial": "warmup_polynomial"}
-_ENDLESS = ("constant", "plateau", "step", "exponential", "inverse_sqrt")
 
 
 def claims(block: Block) -> bool:
     """With no rate, it takes two other parts of a schedule to make one."""
-    others = [terms.EPOCHS, terms.STEPS, terms.SHAPE, terms.WARMUP_STEPS, terms.WARMUP_RATIO, terms.BATCH]
+    others: list[terms.Term[Any]] = [
+        terms.EPOCHS,
+        terms.STEPS,
+        terms.SHAPE,
+        terms.WARMUP_STEPS,
+        terms.WARMUP_RATIO,
+        terms.BATCH,
+    ]
     settings = block.section.by_key.values()
-    return sum(any(rank(term, setting) is not None for setting in settings) for term in others) >= 2  # type: ignore[arg-type]
+    return sum(any(rank(term, setting) is not None for setting in settings) for term in others) >= 2
 
 
 def rate_keys(section: Section) -> list[str]:
@@ -35,6 +44,8 @@ def rate_keys(section: Section) -> list[str]:
         best: dict[str, Setting] = {}
         for _, setting in sorted(stated or ranked[:1], key=lambda pair: pair[0]):
             best.setdefault(setting.block, setting)
+        of_a_schedule = {block: each for block, each in best.items() if is_about_the_rate(block)}
+        best = of_a_schedule or best  # a scheduler's own peak beats the optimizer's rate
         by_value = {repr(setting.value): setting.key for setting in reversed(best.values())}
         if by_value:
             return list(reversed(by_value.values()))
@@ -180,8 +191,7 @@ def read(config: Config) -> Plan:
     timeline = Timeline(found, counts_steps=found.has(terms.WARMUP_STEPS) or found.has(terms.WARMUP_RATIO))
     peak, shape = _peak(found, timeline), _shape(found)
     schedule = _schedule(found, timeline, shape, peak)
-    run = timeline.run if timeline.has_length or shape not in _ENDLESS or "total_steps" in config.questions else None
-    plan = Plan(run or optional_run(config), lr=schedule, groups=rate_groups(config, peak, anchor))
+    plan = Plan(timeline.run_for(schedule), lr=schedule, groups=rate_groups(config, peak, anchor))
 
     if config.files.under("actor_rollout_ref."):
         config.note("In verl a step is a whole rollout, so with a warm-up the first one learns nothing.")

@@ -51,6 +51,7 @@ BATCH = run_key("batch_size", "train_batch_size batch_size", 1)
 ACCUMULATION = run_key("accumulation", "gradient_accumulation_steps", 1)
 _IMAGES = replace(DATASET_SIZE, question="How many images does an epoch have, with their repeats?", stand_in=1_000)
 _OWN_KEYS = {"lr_scheduler_num_cycles", "network_module", "network_dim", "unet_lr", "max_train_epochs"}
+_OWN_KEYS |= {"network_alpha", "save_model_as", "cache_latents_to_disk"}
 
 
 def claims(block: Block) -> bool:

@@ -1,6 +1,7 @@
 """Megatron-LM's options. Its scheduler counts samples, whether the lengths are given in them or in iterations."""
 
 import math
+from dataclasses import replace
 from fractions import Fraction
 
 from ..._errors import ScheduleError
@@ -11,7 +12,6 @@ from ._config import Config
 from ._keys import COUNT, NUMBER, SHARE, WHOLE, Key, one_of, rate_key, run_key
 from ._lengths import whole_run
 from ._parameters import make, rate_groups
-from ._records import AnyKey
 from ._trainer import Block, Trainer
 
 RATE = rate_key("lr")
@@ -42,14 +42,18 @@ def claims(block: Block) -> bool:
     return has_own_key and block.has("train_iters", "train_samples", "lr_decay_style global_batch_size")
 
 
-def _length(config: Config, name: str, in_samples: bool) -> Fraction | None:
-    """In updates, which need not be whole."""
+def _length_key(config: Config, name: str, in_samples: bool) -> Key[int]:
     if config.peek(IN_TOKENS[name]):
-        return Fraction(config[IN_TOKENS[name]], config[BATCH] * config[SEQUENCE_LENGTH])
-    stated = config.get(IN_SAMPLES[name] if in_samples else IN_ITERATIONS[name])
-    if stated is None:
-        return None
-    return Fraction(stated, config[BATCH] if in_samples else 1)
+        return replace(IN_TOKENS[name], per_step=config[BATCH] * config[SEQUENCE_LENGTH])
+    if in_samples:
+        return replace(IN_SAMPLES[name], per_step=config[BATCH], stand_in=config[BATCH])
+    return replace(IN_ITERATIONS[name], per_step=1, stand_in=1)
+
+
+def _length(config: Config, name: str, in_samples: bool, *, required: bool = False) -> Fraction:
+    """In updates, which need not be whole; 0 if it is not set."""
+    key = _length_key(config, name, in_samples)
+    return Fraction(config[key] if required else config.get(key) or 0, int(key.per_step))
 
 
 def _short(length: Fraction | float) -> float:
@@ -60,19 +64,13 @@ def _short(length: Fraction | float) -> float:
 def _scheduler(config: Config, run: Run, whole: Fraction, in_samples: bool) -> Schedule:
     style = config[STYLE]
     decay = _length(config, "lr_decay", in_samples) or whole
-    fraction = config.get(WARMUP_FRACTION)
-    if fraction is None:
-        warmup = _length(config, "lr_warmup", in_samples) or Fraction(0)
-    else:
-        warmup = Fraction(str(fraction)) * decay
+    fraction = config.get(replace(WARMUP_FRACTION, per_step=float(1 / decay)))
+    warmup = _length(config, "lr_warmup", in_samples) if fraction is None else Fraction(str(fraction)) * decay
     if warmup >= decay:
         raise ScheduleError(f"Megatron needs a warm-up ({float(warmup):g} steps) below the decay's {float(decay):g}.")
     params: dict[str, object] = {}
     if style == "WSD":
-        cooling = _length(config, "lr_wsd_decay", in_samples)
-        if cooling is None:
-            key = IN_SAMPLES["lr_wsd_decay"] if in_samples else IN_ITERATIONS["lr_wsd_decay"]
-            cooling = Fraction(config[key], config[BATCH] if in_samples else 1)
+        cooling = _length(config, "lr_wsd_decay", in_samples, required=True)
         params = {"wsd_decay_steps": math.ceil(cooling), "wsd_short": _short(cooling)}
         params["lr_wsd_decay_style"] = config[WSD_STYLE]
     if style != "constant":
@@ -102,31 +100,36 @@ def _check_early_end(config: Config, run: Run, warmup: Fraction, decay: Fraction
         )
 
 
+def _review(config: Config, in_samples: bool) -> None:
+    config.accept(ITERATIONS, SAMPLES)
+    if in_samples:
+        config.no_effect("this run counts samples", *IN_ITERATIONS.values())
+    else:
+        config.no_effect("this run counts iterations", *IN_SAMPLES.values())
+    lengths = IN_SAMPLES if in_samples else IN_ITERATIONS
+    config.no_effect("another setting gives that length", lengths["lr_warmup"], lengths["lr_decay"])
+    config.no_effect(f"lr_decay_style is {config[STYLE]!r}", FLOOR, WSD_STYLE, lengths["lr_wsd_decay"])
+    for ramp in ("rampup_batch_size", "step_batch_size_schedule"):
+        if config.files.value(ramp):
+            config.accept(ramp)
+            message = f"Not read, so not drawn: {ramp}. While the batch is smaller, the schedule takes more steps."
+            config.doubt("unread_key", message)
+
+
 def read(config: Config) -> Plan:
-    in_samples = config.peek(SAMPLES) is not None and not config.is_overridden("total_steps")
-    in_samples &= config.files.get("train_iters") is None
-    whole = Fraction(config[SAMPLES], config[BATCH]) if in_samples else Fraction(config[ITERATIONS])
+    in_samples = bool(config.files.get("train_samples")) and not config.files.get("train_iters")
+    if in_samples and not config.is_overridden("total_steps"):
+        whole = Fraction(config[replace(SAMPLES, per_step=config[BATCH])], config[BATCH])
+    else:
+        whole = Fraction(config[ITERATIONS])
     run = Run(max(math.floor(whole), 1), batch_size=config.get(BATCH), sequence_length=config.get(SEQUENCE_LENGTH))
-    in_samples |= config.files.get("train_samples") is not None and config.files.get("train_iters") is None
     curves = {"lr": _scheduler(config, run, whole, in_samples)}
     if (shape := config[WEIGHT_DECAY_STYLE]) != "constant":
         start, end = config[WEIGHT_DECAY_FROM], config[WEIGHT_DECAY_TO]
         curves["weight_decay"] = make("ramp", start=start, end=end, total_steps="100%", shape=shape)
         if whole != run.total_steps:
             config.note("The samples are no whole batches, so the weight decay is drawn up to one step early.")
-
-    config.accept(ITERATIONS, SAMPLES)
-    unit = "samples" if in_samples else "iterations"
-    config.no_effect(f"this run counts {unit}", *(IN_ITERATIONS if in_samples else IN_SAMPLES).values())
-    unused: list[AnyKey] = [FLOOR, WSD_STYLE, *IN_ITERATIONS.values(), *IN_SAMPLES.values()]
-    config.no_effect(
-        "the style of decay, or another length, wins", *(key for key in unused if key.name not in config.known)
-    )
-    for ramp in ("rampup_batch_size", "step_batch_size_schedule"):
-        if config.files.value(ramp):
-            config.accept(ramp)
-            message = f"Not read, so not drawn: {ramp}. While the batch is smaller, the schedule takes more steps."
-            config.doubt("unread_key", message)
+    _review(config, in_samples)
     return Plan(run, groups=rate_groups(config, config[RATE]), notes=(), **curves)
 
 

@@ -135,8 +135,9 @@ def _stage(config: Config, block: str, name: str, run: Run, epoch: int | None, p
     if name in _WITH_FLOOR:
         ratio = config.get(FLOOR_RATIO.under(block))
         floor = config[FLOOR.under(block)] if ratio is None else peak * ratio
+    until = "100%" if end * tick == run.total_steps else end
     steps_per_tick = per_epoch(run, tick) if tick > 1 else 1
-    factor = make(f"mmengine.{name}", base_lr=1.0, begin=begin, end=end, steps_per_tick=steps_per_tick, **params)
+    factor = make(f"mmengine.{name}", base_lr=1.0, begin=begin, end=until, steps_per_tick=steps_per_tick, **params)
     return _Stage(factor, floor, first_change * tick, (end - 1) * tick)
 
 

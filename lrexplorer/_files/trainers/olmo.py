@@ -7,7 +7,7 @@ from ._config import Config
 from ._keys import COUNT, DATASET_SIZE, NUMBER, Key, one_of, rate_key, run_key
 from ._lengths import whole_run
 from ._parameters import make
-from ._trainer import Trainer, marked_by
+from ._trainer import Block, Trainer
 
 _DECAYING = ["cosine_with_warmup", "linear_with_warmup", "max_scheduler", "cosine_linear_envelope"]
 _NAMES = [*_DECAYING, "inverse_sqrt_with_warmup", "constant_with_warmup", "constant"]
@@ -70,9 +70,15 @@ def read(config: Config) -> Plan:
     return Plan(run, lr=schedule.by_tokens() if warmup % tick or end % tick else schedule)
 
 
+def claims(block: Block) -> bool:
+    """Composer's configs, which OLMo's came from, call the rate `lr`."""
+    is_marked = block.has("scheduler.t_warmup", "global_train_batch_size", "scheduler.name max_duration")
+    return is_marked and not block.has("optimizer.lr")
+
+
 TRAINER = Trainer(
     "OLMo",
-    marked_by("scheduler.t_warmup", "global_train_batch_size", "scheduler.name max_duration"),
+    claims,
     read,
     harmless="scheduler.grad_clip_* evaluators.* device_* data.* extra_steps_after_cancel",
 )

@@ -38,7 +38,7 @@ WARMUP_EPOCHS = Key("warmup_epochs", WHOLE, 5, dumped=[3])
 WARMUP_FROM = Key("warmup_lr", NUMBER, 1e-5, dumped=[1e-4])
 WARMUP_PREFIX = Key("warmup_prefix", FLAG, False)
 FLOOR = Key("min_lr", NUMBER, 0.0, dumped=[1e-5, 1e-6])
-COOLDOWN = Key("cooldown_epochs", WHOLE, 0, dumped=[10], tunable=False)
+COOLDOWN = Key("cooldown_epochs", WHOLE, 0, dumped=[10])
 DECAY_EPOCHS = Key("decay_epochs", NUMBER, 90, dumped=[30, 100])
 MILESTONES = Key("decay_milestones", WHOLES, (90, 180, 270), dumped=[(30, 60)])
 DECAY_RATE = Key("decay_rate", NUMBER, 0.1)
@@ -172,6 +172,11 @@ def read(config: Config) -> Plan:
             params["warmup_prefix"] = config[WARMUP_PREFIX]
     config.no_effect(f"sched is {sched!r}", *_OF_A_SCHEDULER)
     config.no_effect("lr_noise is off", Key("lr_noise_pct", NUMBER, 0.67), Key("lr_noise_std", NUMBER, 1.0))
+    program = config.files.main.block.section.program
+    if program and program not in ("train.py", "distributed_train.sh"):
+        config.doubt(
+            "assumed", f"{program[:80]} is taken to use its options as timm's train.py does, with its defaults."
+        )
     return Plan(run, lr=make(policy, **params))
 
 

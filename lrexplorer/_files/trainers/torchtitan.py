@@ -5,7 +5,7 @@ from ._config import Config
 from ._keys import COUNT, NUMBER, WHOLE, Key, one_of, rate_key, run_key
 from ._lengths import Batch, devices_if_known, exact_run, share, whole_run
 from ._parameters import make
-from ._trainer import Trainer, marked_by
+from ._trainer import Block, Trainer
 
 RATE = rate_key("optimizer.lr", 8e-4)
 WARMUP = Key("lr_scheduler.warmup_steps training.warmup_steps", WHOLE, 200)
@@ -50,9 +50,18 @@ def read(config: Config) -> Plan:
     return Plan(run, lr=schedule)
 
 
+def claims(block: Block) -> bool:
+    if not block.has("optimizer.lr") or block.has("lr_scheduler.name", "lr_scheduler.type", "lr_scheduler._target_"):
+        return False
+    if block.has("training.steps lr_scheduler.warmup_steps"):
+        return True
+    has_own_key = block.has("job.dump_folder", "model.flavor", "training.local_batch_size", FLOOR.spellings[0])
+    return has_own_key and block.has("training.steps", "lr_scheduler.warmup_steps")
+
+
 TRAINER = Trainer(
     "torchtitan",
-    marked_by("training.steps optimizer.lr", "lr_scheduler.warmup_steps optimizer.lr job.dump_folder"),
+    claims,
     read,
     harmless="parallelism.* experimental.* fault_tolerance.*",
 )

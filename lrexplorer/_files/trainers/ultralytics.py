@@ -30,7 +30,10 @@ COSINE = Key("cos_lr", FLAG, False)
 LINEAR = Key("linear_lr", FLAG, False, tunable=False)
 ADAM = Key("adam", FLAG, False, tunable=False)
 OPTIMIZER = Key(
-    "optimizer", one_of("auto", "SGD", "MuSGD", "RMSProp", "Adam", "Adamax", "AdamW", "NAdam", "RAdam"), "auto"
+    "optimizer",
+    one_of("auto", "SGD", "MuSGD", "RMSProp", "Adam", "Adamax", "AdamW", "NAdam", "RAdam"),
+    "auto",
+    tunable=False,
 )
 EPOCHS = epochs_key("epochs", COUNT, 100)
 BATCH = run_key("batch_size", "batch total_batch_size batch_size", 16)
@@ -83,6 +86,7 @@ def _classes(config: Config) -> int:
 
 def _automatic_rates(config: Config, updates: int) -> _Rates:
     config.no_effect("optimizer 'auto' picks its own rates. Name an optimizer to keep yours", RATE, BIAS_FROM)
+    config.obstacles.append("With optimizer 'auto', it picks the rates itself: name an optimizer in the file first.")
     if updates > _LONG_RUN and not config.is_open("dataset_size"):
         config.accept(CLASSES)
         config.note("For a run of over 10,000 updates, optimizer 'auto' means SGD or MuSGD at 0.01.")

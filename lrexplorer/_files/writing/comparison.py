@@ -1,7 +1,7 @@
 """Whether two plans train alike, and the numbers that make a plan."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TypeAlias
 
 import numpy as np
@@ -45,7 +45,7 @@ def _of_schedule(owner: Quantity, schedule: Schedule) -> dict[Quantity, object]:
         if isinstance(each.value, Schedule):
             if not each.hidden:
                 found[(*owner, *each.path, "policy")] = each.value.policy
-        elif is_numbers or not (isinstance(each.path[-1], int) or each.kind.members(each.value or ())):
+        elif is_numbers or not (isinstance(each.path[-1], int) or isinstance(each.value, tuple | Mapping)):
             found[(*owner, *each.path)] = each.value
     return found
 
@@ -61,7 +61,7 @@ def is_close(one: object, other: object) -> bool:
 
 
 def difference(loaded: Plan, goal: Plan) -> str | None:
-    """In words, the first way in which `loaded` does not train as `goal` does."""
+    """In words, a way in which `loaded` does not train as `goal` does."""
     total = goal.run.total_steps
     if loaded.run.total_steps != total:
         return f"its run has {loaded.run.total_steps:,} steps, not {total:,}"
@@ -69,20 +69,22 @@ def difference(loaded: Plan, goal: Plan) -> str | None:
     for name, wanted in (resolved_curves(goal) | group_rates(goal, every_layer=False)).items():
         if name not in made:
             return f"it has no curve for {title(name)}"
-        if (step := first_difference(made[name], wanted, total)) is not None:
+        if (step := differing_step(made[name], wanted, total)) is not None:
             values = f"{written(made[name](step), 6)}, not {written(wanted(step), 6)}"
             return f"at step {step:,}, its {title(name)} is {values}"
     return None
 
 
-def first_difference(made: Schedule, wanted: Schedule, total: int) -> int | None:
+def differing_step(made: Schedule, wanted: Schedule, total: int) -> int | None:
+    """A step at which two schedules are far apart, if there is one."""
     if made == wanted:
         return None
     coarse = np.unique(np.linspace(0, total - 1, 65).round())  # most wrong curves show here
     allowed = TOLERANCE * np.abs(wanted(np.union1d(coarse, _boundaries(wanted, total)))).max()
     for steps in (coarse, _boundaries(made, total), _boundaries(wanted, total), *_whole_run(total)):
-        if (wrong := np.abs(made(steps) - wanted(steps)) > allowed).any():
-            return int(steps[wrong.argmax()])
+        errors = np.abs(made(steps) - wanted(steps))
+        if errors.max() > allowed:
+            return int(steps[errors.argmax()])
     return None
 
 

@@ -39,7 +39,8 @@ class Outcome:
     @property
     def keys(self) -> list[AnyKey]:
         """Those that the rules read, and that we may change."""
-        return [key for key in self.config.keys.values() if key.tunable and key.spellings]
+        keys = [key for key in self.config.keys.values() if key.tunable and key.spellings]
+        return [key for key in keys if self.config.files.value(self.spelling(key)) != "auto"]
 
     def value(self, key: AnyKey) -> object:
         use = self.config.uses.get(key.full_name)

@@ -21,23 +21,24 @@ def settings_for(goal: Plan, rules: Rules) -> Outcome:
     nearest = rules.start
     for variant in _variants(rules):
         for aim in _aims(goal, wanted, variant):
-            outcome = _solved(rules, variant, aim)
+            outcome = _solved(rules, variant, aim, goal)
             if difference(outcome.plan, goal) is None:
                 return outcome
             if nearest is rules.start:
                 nearest = outcome
-    names = ", ".join(document.name for document in rules.documents)
-    maker = f"{rules.source.trainer.title} cannot" if rules.source.trainer.is_known else f"no setting in {names} can"
-    raise ScheduleError(
-        f"{maker[0].upper()}{maker[1:]} make this curve. At the nearest, {difference(nearest.plan, goal)}."
+    trainer = rules.source.trainer
+    cannot = (
+        f"With these settings, {trainer.title} cannot" if trainer.is_known else "No setting that is in the file can"
     )
+    nearest_is = f"At the nearest, {difference(nearest.plan, goal)}."
+    raise ScheduleError(" ".join([f"{cannot} make this curve.", nearest_is, *rules.start.config.obstacles]))
 
 
 def _variants(rules: Rules) -> Iterator[Outcome]:
     """The files as they are, then with each change of one key that gives another policy."""
     start = rules.start
     yield start
-    for key in start.keys:
+    for key in sorted(start.keys, key=lambda key: bool(choices(key))):  # to add a number is the smaller change
         for value in choices(key) or probes(key, start.value(key))[:1]:
             outcome = rules.tried(start, key, value)
             if outcome and policies_of(outcome.quantities) != policies_of(start.quantities):
@@ -57,14 +58,17 @@ def _wrong(outcome: Outcome, wanted: Wanted) -> list[Quantity]:
     return [each for each, value in wanted.items() if each in made and not is_close(value, made[each])]
 
 
-def _solved(rules: Rules, variant: Outcome, wanted: Wanted) -> Outcome:
+def _solved(rules: Rules, variant: Outcome, wanted: Wanted, goal: Plan) -> Outcome:
     """As near as the keys go. The run comes first, since lengths in other units follow it."""
     outcome = variant
     for _ in range(_PASSES):
         before = outcome
         for quantity in wanted:
-            if quantity in _wrong(outcome, wanted):
-                outcome = _best_move(rules, outcome, quantity, wanted) or outcome
+            if quantity not in _wrong(outcome, wanted):
+                continue
+            if quantity[0] != "run" and difference(outcome.plan, goal) is None:
+                return outcome  # what still differs does not show in the curves
+            outcome = _best_move(rules, outcome, quantity, wanted) or outcome
         if outcome is before:
             break
     return outcome
@@ -78,9 +82,9 @@ def _best_move(rules: Rules, outcome: Outcome, quantity: Quantity, wanted: Wante
         if moved is None:
             continue
         spoiled = set(_wrong(moved, wanted)) - was_wrong
-        if not spoiled or quantity[0] == "run":
+        if not spoiled:
             return moved
-        if TOTAL not in spoiled:
+        if TOTAL not in spoiled or quantity[0] == "run":
             moves.append((len(spoiled), moved))
     return min(moves, key=lambda move: move[0])[1] if moves else None
 

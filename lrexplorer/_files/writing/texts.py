@@ -20,7 +20,8 @@ def texts_with(outcome: Outcome, rules: Rules) -> list[str]:
             file, key = _new_place(spelling, outcome, rules)
             by_file[file][key] = value
     sections = {part.file: part.section for part in rules.source.files.parts}
-    return [edited(document, by_file[document.name], sections.get(document.name, 0)) for document in rules.documents]
+    followers = outcome.config.followers
+    return [edited(each, by_file[each.name], sections.get(each.name, 0), followers) for each in rules.documents]
 
 
 def _changes(outcome: Outcome, rules: Rules) -> dict[str, Plain]:
@@ -40,7 +41,7 @@ def _setting(spelling: str, rules: Rules) -> Setting | None:
     for name, key in start.config.keys.items():
         use = start.config.uses.get(name)
         if use and use.setting and key.spellings and start.spelling(key) == spelling:
-            return use.setting
+            return rules.source.files.flag_behind(use.setting) or use.setting
     settings = rules.source.files.by_key.get(spelling)
     return settings[-1] if settings else None
 

@@ -10,7 +10,7 @@ from ..._model.annotations import Meaning
 from ..._model.kinds import Choice, Length, Number
 from ..._model.parameters import Parameter, Path, parameter_at, parameters, path_of, replaced
 from ..._model.schedule import Schedule
-from .comparison import first_difference
+from .comparison import differing_step
 
 _MOST_PROPOSALS = 60
 
@@ -31,7 +31,7 @@ def translated(schedule: Schedule, model: Schedule, total_steps: int) -> Schedul
     for values in itertools.islice(_proposals(schedule, model, outline), _MOST_PROPOSALS) if outline else ():
         with suppress(ScheduleError):
             proposal: Schedule = replaced(model, values)
-            if first_difference(proposal, schedule, total_steps) is None:
+            if differing_step(proposal, schedule, total_steps) is None:
                 return proposal
     return None
 

@@ -77,7 +77,7 @@ class _Line:
             if value is None:
                 return None
             if found := self._try(value):
-                return self._shortened(value) or found
+                return found if self.key.per_step else self._shortened(value) or found
         return None
 
     def _allowed(self, value: float) -> float:
@@ -86,6 +86,9 @@ class _Line:
     def _guesses(self) -> Iterator[float]:
         """The best first. Of what has been tried, a point on each side of the goal makes the best line."""
         nearest = sorted(self.points, key=lambda point: abs(point.made - self.wanted))
+        if self.key.per_step and isinstance(self.wanted, int):
+            value, made = self.points[0] if self.points else _Point(0, 0)
+            yield value + (self.wanted - made) * self.key.per_step
         if len(nearest) > 1:
             near = nearest[0]
             others = [point for point in nearest if point.made != near.made]
