@@ -69,9 +69,13 @@ def test_a_long_log_is_thinned_and_keeps_its_one_dip():
     assert len(log["x"]) <= 602 and log["x"][-1] == 19_999 and log["x"][np.argmin(log["y"])] == 12_345
 
 
-def test_a_log_alone_keeps_its_own_counter():
+def test_a_log_alone_keeps_its_own_counter(tmp_path):
     write_log("epochs.csv", range(5), [0.1, 0.1, 0.05, 0.05, 0.01], "epoch")
     assert drawn("epochs.csv")[1]["xaxis"]["title"]["text"] == "epoch"
+    rows = [{"loss": 1.0, "learning_rate": 0.1 / number, "epoch": number / 4} for number in range(1, 5)]
+    (tmp_path / "console.log").write_text("".join(f"{row}\n" for row in rows))
+    (log,), layout = drawn("console.log")
+    assert log["x"] == [0.25, 0.5, 0.75, 1] and layout["xaxis"]["title"]["text"] == "epoch"
 
 
 def test_groups_and_the_curves_that_move():

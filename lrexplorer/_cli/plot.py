@@ -1,7 +1,6 @@
 """`lrexplorer plot`: files in, a picture out."""
 
 import dataclasses
-import os
 import sys
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
@@ -17,6 +16,7 @@ from .._explorer.view import View
 from .._files.document import Document
 from .._files.logs import Log, parse_log
 from .._files.sources import Kind, documents_of, kind_of, saved_data
+from .._formula.evaluate import Floats
 from .._model import storage
 from .reports import overrides_of
 
@@ -57,7 +57,7 @@ def plot(options: Namespace) -> int:
 
 
 def _output(path: str) -> Path:
-    output = Path(os.path.expanduser(path))
+    output = storage.valid_path(path)
     if output.suffix.lower() not in _FORMATS:
         raise invalid("--output", path, f"it must end in {', '.join(_FORMATS[:-1])} or {_FORMATS[-1]}")
     return output
@@ -131,7 +131,7 @@ def _labelled(plans: list[Planned], logs: list[Log], labels: Sequence[str]) -> t
 def _axis(asked: str | None, plans: Sequence[Planned], logs: Sequence[Log]) -> str:
     if plans:
         return asked or "steps"
-    counted = {f"{log.unit}s" for log in logs}
+    counted = {_own_clock(log)[0] for log in logs}
     if len(counted) > 1:
         raise ScheduleError("Some of these logs count steps and some epochs: add the config that relates the two.")
     (own,) = counted
@@ -140,10 +140,21 @@ def _axis(asked: str | None, plans: Sequence[Planned], logs: Sequence[Log]) -> s
     return own
 
 
+def _own_clock(log: Log) -> tuple[str, Floats]:
+    """The unit that a log counts in, and its count at each row."""
+    if not log.counts_rows:
+        return f"{log.unit}s", log.steps.astype(np.float64)
+    if log.epochs is None or not np.isfinite(log.epochs).all():
+        raise ScheduleError(f"{log.name} counts neither steps nor epochs: add its config to draw it.")
+    return "epochs", log.epochs
+
+
 def _placed(log: Log, plans: Sequence[Planned]) -> Logged:
     """The log on the clock of the first plan that it matches, or else of the first plan. Prints that verdict."""
+    for note in log.notes:
+        print(f"note: {log.name}: {note}", file=sys.stderr)
     if not plans:
-        return Logged(log.name, log.steps.astype(np.float64), log.lr, None)
+        return Logged(log.name, _own_clock(log)[1], log.lr, None)
     judged = [(each, verdict(each.plan, log)) for each in plans]
     planned, said = next((pair for pair in judged if pair[1].matches), judged[0])
     print(f"{log.name}, against {planned.label}: {said.message}")
