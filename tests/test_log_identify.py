@@ -143,5 +143,5 @@ def test_nothing_fits(rates):
 
 
 def test_bad_input():
-    with pytest.raises(lrx.ScheduleError, match="path"):
+    with pytest.raises(lrx.ScheduleError, match="is no log"):
         lrx.identify([1, 2])
