@@ -97,7 +97,8 @@ def _select(node: Phases, steps: Floats, known: _Known) -> Floats:
     stretches = node.stretches
     if len(stretches) == 1:
         return _spread(stretches[0].value, steps, known)
-    ends = [float(stretch.end) for stretch in stretches[:-1]]
+    # Not the stretches' whole ends: a fit to a log moves both the ends and the steps by fractions.
+    ends = [float(stretch.phase.until) for stretch in stretches[:-1]]
     first, last = np.searchsorted(ends, (steps.min(), steps.max()), side="right")
     if first == last:
         return _spread(stretches[first].value, steps, known)
