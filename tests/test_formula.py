@@ -136,6 +136,19 @@ def get_lr(step):
         [("cycles", 0)],
         "a--d",
     ),
+    "triangles": (
+        "d + (a - d) * max(0, 1 - abs(step / f - 2 * floor(1 + step / (2 * f)) + 1))",
+        {"a": 0.3, "d": 0.1, "f": 9},
+        [("cycles", 0)],
+        "a--d",
+    ),
+    "geometric": ("a * (d / a) ** (step / b)", {"a": 0.3, "b": 100, "d": 0.01}, [("decay", 0)], "ab-d"),
+    "masks": (
+        "a * np.where((step >= c) & (step < b), np.clip((b - step) / (b - c), min=0), step / c * (step < c))",
+        {"a": 0.3, "b": 100, "c": 10},
+        [("warm-up", 0), ("decay", 10)],
+        "abc-",
+    ),
     "interp": (
         "np.interp(step, [0, c, b], [0, a, d])",
         {"a": 0.3, "b": 100, "c": 10, "d": 0.01},
@@ -332,6 +345,7 @@ REFUSED = {
     "At step 0 the formula divides by zero": "min(step ** -0.5, step / 9)",
     "At step 0 the formula returns no rate on line 3": "def f(step):\n    if step > 9:\n        return 1",
     "several functions": "def f(step): return 1\ndef g(step): return 2",
+    "name it progress": "lambda frac: 1 - frac",
     "is empty": "# nothing",
     "the step is `step`": "1 / sqrt(1 + t)",
     "cannot call itself": "def f(step): return f(step - 1)",

@@ -139,6 +139,11 @@ class Expressions:
                 return self._item(self.value(owner, scope), self.number(index, scope), node)
             case ast.Tuple(items) | ast.List(items) | ast.Set(items):
                 return limited([self.value(item, scope) for item in items], node)
+            case ast.UnaryOp(ast.Invert(), operand):
+                return negation(self._mask(operand, scope))
+            case ast.BinOp(left, ast.BitAnd() | ast.BitOr() as operator, right):
+                join = both if isinstance(operator, ast.BitAnd) else either
+                return join(self._mask(left, scope), self._mask(right, scope))
             case ast.UnaryOp(ast.Not(), operand):
                 return negation(self.condition(operand, scope))
             case ast.UnaryOp(ast.USub(), operand):
@@ -162,6 +167,13 @@ class Expressions:
             case ast.JoinedStr():
                 return Unusable("a text is no number")
         raise Unreadable(node, "a formula cannot hold this kind of expression")
+
+    def _mask(self, node: ast.expr, scope: Scope) -> Expr:
+        """An operand of numpy's `&`, `|` or `~`."""
+        value = self.value(node, scope)
+        if not (isinstance(value, Expr) and is_condition(value)):
+            raise Unreadable(node, "&, | and ~ can only join comparisons")
+        return value
 
     def member(self, owner: Value, name: str, node: ast.expr) -> Value:
         if isinstance(owner, Unusable):
@@ -283,8 +295,6 @@ def as_condition(value: Value, node: ast.AST) -> Expr:
 def arithmetic(operator: ast.operator, left: Expr, right: Expr, node: ast.AST) -> Expr:
     if isinstance(operator, ast.BitXor):
         raise Unreadable(node, "write a power as **, not as ^")
-    if isinstance(operator, ast.BitAnd | ast.BitOr):
-        raise Unreadable(node, "write `and` and `or`, not & and |")
     if type(operator) not in _ARITHMETIC:
         raise Unreadable(node, "a formula cannot hold this operator")
     return computed(_ARITHMETIC[type(operator)], left, right)

@@ -15,8 +15,17 @@ from .template import is_op
 Trend: TypeAlias = Literal["rises", "holds", "falls", "varies"]
 
 _SHARES = np.append(0, np.sort(np.arange(1, 32) * (5**0.5 - 1) / 2 % 1))  # of a branch; they beat with no cycle
+_NAMES: dict[Trend, str] = {"rises": "rise", "holds": "hold", "varies": "cycles"}
+_MINOR = 0.05  # of a move one way: a smaller move the other way does not change its trend
 _NOISE = 1e-12  # of the highest value
 _ENDLESS = 10_000  # steps of an endless branch that show what it does
+
+
+class Piece(NamedTuple):
+    """A branch, or a part of one, that moves in one way."""
+
+    branch: Branch
+    trend: Trend
 
 
 class Outline(NamedTuple):
@@ -31,32 +40,41 @@ def outline(found: Sequence[Branch], lengths: Sequence[Expr], totals: Sequence[E
     if length is None:
         length = next((total for total in totals if int(total) >= max(int(found[-1].start), 1)), None)
     pieces = [piece for branch in found for piece in _by_trend(branch, lengths, length)]
+    planned = [piece for piece in pieces if length is None or int(piece.branch.start) < int(length)]
+    warming = _count_warming(pieces)
+    last_fall = max((index for index, piece in enumerate(planned) if piece.trend == "falls"), default=None)
     parts: list[Phase] = []
-    warmup = None
-    for index, (piece, trend) in enumerate(pieces):
-        later = [trend for _, trend in pieces[index + 1 :]]
-        if all(part.role == "warmup" for part in parts) and _warms_up(piece, trend, pieces[index + 1 :]):
-            part, warmup = Phase("warm-up", piece.value, role="warmup", seam=trend == "rises"), piece.end
+    for index, (branch, trend) in enumerate(pieces):
+        before = pieces[index - 1] if index > warming else None
+        if index < warming:
+            part = Phase("warm-up", branch.value, role="warmup", seam=trend == "rises")
+        elif trend == "falls" and index == last_fall and length is not None:
+            after_hold = before is not None and before.trend == "holds"
+            part = Phase("cool-down" if after_hold else _decay_name(branch.value), branch.value, role="decay")
         elif trend == "falls":
-            is_last = length is not None and "falls" not in later
-            after_hold = is_last and index > 0 and pieces[index - 1][1] == "holds" and parts[-1].role != "warmup"
-            part = Phase(_decay_name(piece.value, after_hold), piece.value, role="decay" if is_last else "")
-        elif trend == "holds" and index and _drops_at(pieces[index - 1][0], piece):
-            part = Phase("drop", piece.value)
+            part = Phase(_decay_name(branch.value), branch.value)
+        elif trend == "holds" and before and _drops_at(before.branch, branch):
+            part = Phase("drop", branch.value)
         else:
-            part = Phase({"rises": "rise", "holds": "hold", "varies": "cycles"}[trend], piece.value)
-        parts.append(part._replace(until=piece.end, fails=piece.fails and f"the function {piece.fails}"))
-    return Outline(phases(*parts), length, None if warmup is None else _nearest(warmup, lengths))
+            part = Phase(_NAMES[trend], branch.value)
+        parts.append(part._replace(until=branch.end, fails=branch.fails and f"the function {branch.fails}"))
+    warmup = _nearest(pieces[warming - 1].branch.end, lengths) if warming else None
+    return Outline(phases(*parts), length, warmup)
 
 
-def _warms_up(piece: Branch, trend: Trend, later: Sequence[tuple[Branch, Trend]]) -> bool:
-    """A rise that ends, or a first level that is below the next."""
-    if not later or trend in ("falls", "varies"):
-        return False
-    if trend == "rises":
-        return True
-    start, end = int(piece.start), int(piece.end)
-    return start == 0 and bool(evaluate(piece.value, start) < evaluate(later[0][0].value, end))
+def _count_warming(pieces: Sequence[Piece]) -> int:
+    """The first pieces that rise and then end. The very first may also be a level below what follows it."""
+    count = 0
+    for (branch, trend), following in pairwise(pieces):
+        if count == 0 and trend == "holds":
+            is_below = evaluate(branch.value, 0) < evaluate(following.branch.value, int(branch.end))
+            is_lead_in = int(branch.end) == 1 and following.trend == "rises"  # as with `step = max(step, 1)`
+            if not (is_below or is_lead_in):
+                break
+        elif trend != "rises":
+            break
+        count += 1
+    return count
 
 
 def _drops_at(before: Branch, piece: Branch) -> bool:
@@ -64,9 +82,7 @@ def _drops_at(before: Branch, piece: Branch) -> bool:
     return before.value.value is not None and bool(evaluate(piece.value, int(piece.start)) < before.value.value)
 
 
-def _decay_name(value: Expr, after_hold: bool) -> str:
-    if after_hold:
-        return "cool-down"
+def _decay_name(value: Expr) -> str:
     return "cosine decay" if any(is_op(node, "cos") and node.value is None for node in nodes(value)) else "decay"
 
 
@@ -79,35 +95,54 @@ def _trend(value: Expr, start: int, end: int, length: Expr | None) -> Trend:
     values = evaluate(value, np.append(start + np.floor((last - start) * _SHARES), last))
     changes = np.diff(values[np.isfinite(values)])
     noise = _NOISE * np.abs(values[np.isfinite(values)]).max(initial=0)
-    rises, falls = (changes > noise).any(), (changes < -noise).any()
-    if rises:
-        return "varies" if falls else "rises"
-    return "falls" if falls else "holds"
+    rise, fall = changes[changes > noise].sum(), -changes[changes < -noise].sum()
+    if not (rise or fall):
+        return "holds"
+    if fall <= _MINOR * rise:
+        return "rises"
+    return "falls" if rise <= _MINOR * fall else "varies"
 
 
-def _by_trend(branch: Branch, lengths: Sequence[Expr], length: Expr | None) -> list[tuple[Branch, Trend]]:
+def _by_trend(branch: Branch, lengths: Sequence[Expr], length: Expr | None) -> list[Piece]:
     """`min(step / warmup, 1)` is a warm-up and a hold, though it has no branch."""
     clamps = [node for node in nodes(branch.value) if is_op(node, "min", "max", "abs") and node.value is None]
     if not clamps:
         return _cut_at([], branch, length)
-    marks = [_nearest(mark, lengths) for mark in (*_clamp_ends(clamps), *_ratio_ends(branch.value))]
+    marks = [_nearest(mark, lengths) for mark in _clamp_ends(clamps)]
+    if _repeats(branch.value):
+        return _cut_at(marks, branch, length)
+    marks += [_nearest(mark, lengths) for mark in _ratio_ends(branch.value)]
     pieces = _cut_at(marks, branch, length)
     if any(trend == "varies" for _, trend in pieces):  # two curves may cross at a length, as Noam's do
         return _cut_at([*marks, *lengths], branch, length)
     return pieces
 
 
-def _cut_at(marks: Sequence[Expr], branch: Branch, length: Expr | None) -> list[tuple[Branch, Trend]]:
+def _repeats(value: Expr) -> bool:
+    """Whether it has a clock that starts over: `step % period`, or the step less its whole cycles."""
+
+    def counts_cycles(node: Expr) -> bool:
+        return any(is_op(each, "//", "floor", "trunc") and each.value is None for each in nodes(node))
+
+    for node in nodes(value):
+        if is_op(node, "%") and node.value is None:
+            return True
+        if is_op(node, "-") and node.args[0].value is None and counts_cycles(node.args[1]):
+            return True
+    return False
+
+
+def _cut_at(marks: Sequence[Expr], branch: Branch, length: Expr | None) -> list[Piece]:
     """Only where the trend changes."""
     start, end = int(branch.start), int(branch.end)
     cuts = {int(mark): mark for mark in marks if start + 1 < int(mark) < min(end - 1, FAR)}
     edges = [branch.start, *(cuts[step] for step in sorted(cuts)[:8]), branch.end]
-    pieces: list[tuple[Branch, Trend]] = []
+    pieces: list[Piece] = []
     for low, high in pairwise(edges):
         trend = _trend(branch.value, int(low), int(high), length)
-        if pieces and trend == pieces[-1][1]:
-            low = pieces.pop()[0].start
-        pieces.append((branch._replace(start=low, end=high), trend))
+        if pieces and trend == pieces[-1].trend:
+            low = pieces.pop().branch.start
+        pieces.append(Piece(branch._replace(start=low, end=high), trend))
     return pieces
 
 
@@ -148,6 +183,8 @@ def _end_of_decay(found: Sequence[Branch], lengths: Sequence[Expr]) -> Expr | No
     last = moving[-1]
     start = min(int(branch.start) for branch in moving if branch.value is last.value)
     ratio_ends = [end for end in _ratio_ends(last.value) if start + 1 < int(end) <= min(int(last.end) + 1, FAR)]
+    if _repeats(last.value):
+        return _nearest(last.end, lengths) if int(last.end) <= FAR else None
     for end in sorted(ratio_ends, key=int, reverse=True):
         if _bottoms_out(last.value, start, int(end)):
             return _nearest(end, lengths)
@@ -157,7 +194,10 @@ def _end_of_decay(found: Sequence[Branch], lengths: Sequence[Expr]) -> Expr | No
 
 
 def _bottoms_out(value: Expr, start: int, end: int) -> bool:
-    """Whether it falls up to `end`, and there reaches 0, turns, or ends a straight line. `1 / (1 + x)` never does."""
+    """Whether it falls up to `end`, and there reaches 0, turns, or completes a move. `1 / (1 + x)` never does.
+
+    A straight line is such a move, and so is `start * (final / start) ** x`.
+    """
     gap = max((end - start) // 16, 1)
     sooner, before, last, after = evaluate(value, [end - 2 * gap, end - gap, end, end + gap])
     highest = np.nan_to_num(evaluate(value, start + np.floor((end - start - 1) * _SHARES))).max()
@@ -166,4 +206,5 @@ def _bottoms_out(value: Expr, start: int, end: int) -> bool:
     if not (highest > last + noise and before >= last - noise and highest > latest):
         return False
     is_straight = before > last + noise and abs(sooner - 2 * before + last) <= noise and sooner > before
-    return bool(is_straight or abs(last) <= noise or not after < last - noise)
+    is_geometric = any(is_op(node, "**") and is_op(node.args[0], "/") and node.args[0].value for node in nodes(value))
+    return bool(is_straight or is_geometric or abs(last) <= noise or not after < last - noise)

@@ -15,6 +15,7 @@ from .template import LENGTH_OF, TRUE, Origin, Parameter, PastLimit, Setting, Un
 PROGRESS = ("progress", "progress_remaining")  # arguments that are a share of the run, done or left
 RUN_LENGTH = ("total_steps",)  # the parameter that such a share is of
 
+_VAGUE_SHARES = ("frac", "fraction", "pct", "percent", "ratio", "where")
 _STEP_NAMES = re.compile(r"(\w+_)?(step|it|iter|iteration|update)s?(_idx|_num|_count|_index)?")
 _EPOCH_NAMES = re.compile(r"(\w+_)?epoch(_idx|_num)?")
 _SIZES = re.compile(r"warm|total|max|num_|decay|per_|^n_")
@@ -67,6 +68,9 @@ class Reader(Statements):
         return as_number(self.result(function, scope), function)
 
     def _clock(self, name: str, node: FunctionNode) -> Expr:
+        if name in _VAGUE_SHARES:
+            advice = "name it progress if it rises from 0 to 1, or progress_remaining if it falls"
+            raise Unreadable(node, f"its argument {name} is a share of the run, and not the step: {advice}")
         if name not in PROGRESS:
             return STEP
         done = STEP / as_number(self.outside(RUN_LENGTH, node), node)
@@ -137,6 +141,10 @@ class Reader(Statements):
                 return self._optional(self.member(self.value(owner, scope), key, node), default, scope)
             case ast.Call(ast.Attribute(number, "item"), []):
                 return self.number(number, scope)
+            case ast.Call(ast.Attribute(number, "astype"), [kind]) | ast.Call(
+                ast.Attribute(ast.Name("tf"), "cast"), [number, kind]
+            ) if self._library_name(dotted(kind) or ("",)) == "float":
+                return self.number(number, scope)
             case ast.Call(ast.Name("sum"), [ast.GeneratorExp(item, [loop]) | ast.ListComp(item, [loop])]):
                 return library.total([self._addend(item, loop, inner) for inner in self.rounds(loop, scope)])
         origin = dotted(node.func)
@@ -198,6 +206,8 @@ class Reader(Statements):
         if name == "where" and len(node.args) == 3:
             test, then, otherwise = node.args
             return merged(self.condition(test, scope), self.number(then, scope), self.number(otherwise, scope))
+        if name == "clip" and node.args and node.keywords:
+            return self._clipped(node, scope)
         if any(keyword.arg != "dtype" for keyword in node.keywords):
             raise Unreadable(node, f"give {ast.unparse(node.func)} its arguments without their names")
         arguments = [self.value(each, scope) for each in node.args]
@@ -211,6 +221,16 @@ class Reader(Statements):
             raise
         except (TypeError, ValueError):
             raise Unreadable(node, f"a formula cannot give {ast.unparse(node.func)} these arguments") from None
+
+    def _clipped(self, node: ast.Call, scope: Scope) -> Expr:
+        """`clamp(x, min=0)`."""
+        bounds = {"min": "max", "a_min": "max", "max": "min", "a_max": "min"}
+        if len(node.args) > 1 or any(keyword.arg not in bounds for keyword in node.keywords):
+            raise Unreadable(node, "give both bounds by their names, min and max, or neither")
+        result = self.number(node.args[0], scope)
+        for keyword in node.keywords:
+            result = library.extreme(bounds[str(keyword.arg)], [result, self.number(keyword.value, scope)])
+        return result
 
     def _list_call(self, name: str, arguments: list[Value], node: ast.Call) -> Value:
         def numbers(value: Value) -> list[Expr]:

@@ -187,6 +187,11 @@ def _multiplied_out(node: Expr, known: dict[int, Terms]) -> Iterator[frozenset[O
     elif is_op(node, "*"):
         left, right = (sorted(_terms(arg, known), key=sorted) for arg in node.args)
         yield from (a | b for a, b in product(left, right))
+        power = node.args[1]
+        if is_op(power, "**") and is_op(power.args[0], "/"):  # `start * (final / start) ** x` heads for `final`
+            final, start = power.args[0].args
+            if isinstance(start, Parameter) and frozenset([start.origin]) in left:
+                yield from _terms(final, known)
     elif is_op(node, "/"):
         yield from _terms(node.args[0], known)
     elif is_op(node, "exp") and (logged := [each for each in nodes(node) if is_op(each, "log")]):
