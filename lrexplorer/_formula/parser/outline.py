@@ -206,5 +206,6 @@ def _bottoms_out(value: Expr, start: int, end: int) -> bool:
     if not (highest > last + noise and before >= last - noise and highest > latest):
         return False
     is_straight = before > last + noise and abs(sooner - 2 * before + last) <= noise and sooner > before
-    is_geometric = any(is_op(node, "**") and is_op(node.args[0], "/") and node.args[0].value for node in nodes(value))
+    bases = [node.args[0] for node in nodes(value) if is_op(node, "**") and node.args[1].value is None]
+    is_geometric = any(is_op(base, "/") and all(arg.live for arg in base.args) for base in bases)
     return bool(is_straight or is_geometric or abs(last) <= noise or not after < last - noise)
