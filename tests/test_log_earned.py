@@ -53,6 +53,7 @@ def test_a_log_does_not_lend_its_length_to_a_config_of_other_epochs():
     log = trainer_state(4_000, 4, 4_000)
     says(against("num_train_epochs: 1", log), "other_total", "4,000 steps, and the plan 1,000", "4 epochs against 1")
     says(against("num_train_epochs: 4", log), "exact", "covers 100%", "length came from the log")
+    says(against("num_train_epochs: 1\ngradient_accumulation_steps: 7\ndataloader_drop_last: true", log), "other_total")
     assert "came from" not in against("max_steps: 4000", log).message
 
 

@@ -70,7 +70,7 @@ def load_with_log(
 ) -> Plan:
     """The configs' plan. Where they cannot tell the run's length, the log stands in."""
     reading = read_configs(documents, run, overrides)
-    if run or not (told := _length_told(log, reading)):
+    if run or not (told := _length_told(log, reading, documents, overrides)):
         return load_documents(documents, run, overrides)
     plan = load_documents(documents, told.run, overrides)
     return plan.replace(notes=[*plan.notes, told.note])
@@ -81,7 +81,7 @@ def read_with_log(
 ) -> Reading:
     """As `load_with_log`, but with stand-ins for what neither the configs nor the log tell."""
     reading = read_configs(documents, run, answers)
-    if run or not (told := _length_told(log, reading)):
+    if run or not (told := _length_told(log, reading, documents, answers)):
         return reading
     reading = read_configs(documents, told.run, answers)
     return dataclasses.replace(reading, plan=reading.plan.replace(notes=[*reading.plan.notes, told.note]))
@@ -92,11 +92,13 @@ class _Told(NamedTuple):
     note: str
 
 
-def _length_told(log: Log | None, reading: Reading) -> _Told | None:
+def _length_told(
+    log: Log | None, reading: Reading, documents: Sequence[Document], answers: Mapping[str, object]
+) -> _Told | None:
     """The run's length from a log, if the configs ask for it."""
     if not (log and log.total_steps and {"dataset_size", "total_steps"} & set(reading.missing)):
         return None
-    progress, epochs = progress_of(in_updates(log)[-1]), reading.plan.run.epochs
+    progress, epochs = progress_of(in_updates(log)[-1]), _configured_epochs(reading, documents, answers)
     total = log.total_steps
     if progress and epochs and progress.step and progress.epoch and not progress.suits(total, total / epochs):
         # The log is of a run with other epochs. It tells how long an epoch is, and the configs how many there are.
@@ -104,6 +106,14 @@ def _length_told(log: Log | None, reading: Reading) -> _Told | None:
         note = f"The run's {total:,} steps are its epochs ({epochs:g}), each as long as in {log.name}."
         return _Told(Run(total), note)
     return _Told(Run(total), _length_from(log))
+
+
+def _configured_epochs(reading: Reading, documents: Sequence[Document], answers: Mapping[str, object]) -> float | None:
+    """A run keeps its epochs only if it rounds them as the trainer does, which it must on whole batches."""
+    run = reading.plan.run
+    if run.epochs or not run.global_batch or "dataset_size" not in reading.missing:
+        return run.epochs
+    return read_configs(documents, None, {**answers, "dataset_size": 10_000 * run.global_batch}).plan.run.epochs
 
 
 def borrowed_from(log: Log, plan: Plan) -> str | None:
