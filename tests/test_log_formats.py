@@ -157,6 +157,12 @@ def test_a_bar_that_buffering_has_shuffled_gives_no_steps():
     assert parse(rows + "100%|██| 600/600 [00:05<00:00]\n").counts_rows
 
 
+def test_a_bar_out_of_pace_with_the_rows_gives_no_steps():
+    rows = printed("{{'loss': 2.5, 'learning_rate': {lr}, 'epoch': {epoch}}}\n 9%|█ | {step}/600 [00:05<00:45]")
+    assert not parse(rows).counts_rows
+    assert parse(rows.replace("| 200/600", "| 207/600")).counts_rows
+
+
 def test_lines_with_nothing_but_a_rate():
     text = printed("current lr = {lr}")
     assert looks_like_log(Document("x", text))

@@ -1,9 +1,9 @@
 """The named policy that an optax schedule's closure suggests. Whoever asks must verify it."""
 
-from contextlib import suppress
 from typing import Any
 
 from ..._formula.numbers import rounded
+from ..._model.own_formula.live import closure_of
 from ..._model.schedule import Schedule
 from .torch_names import DIGITS, policy_from
 
@@ -15,7 +15,7 @@ def is_from_optax(function: object) -> bool:
 def named_optax(function: Any) -> Schedule:
     if not is_from_optax(function):
         raise LookupError(function)
-    maker, found = function.__qualname__.partition(".")[0], _closure(function)
+    maker, found = function.__qualname__.partition(".")[0], closure_of(function)
     if function.__name__ == "<lambda>":
         return policy_from("optax.constant_schedule", {"value": found.get("value", found.get("init_value"))})
     if maker == "polynomial_schedule" and found["power"] == 1:
@@ -28,14 +28,6 @@ def named_optax(function: Any) -> Schedule:
         if warmup_cosine := _as_warmup_cosine(found["schedules"], found["boundaries"]):
             return warmup_cosine
     return policy_from(f"optax.{maker}", found)
-
-
-def _closure(function: Any) -> dict[str, Any]:
-    found = {}
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__, strict=True):
-        with suppress(ValueError):  # a variable that the maker never set
-            found[name] = cell.cell_contents
-    return found
 
 
 def _as_warmup_cosine(parts: list[Schedule], boundaries: list[int]) -> Schedule | None:

@@ -109,12 +109,13 @@ def choice(test: Expr, then: Expr, otherwise: Expr) -> Expr:
 
 def computed(name: str, *args: Expr) -> Expr:
     """As `op`, but a `Failure` where Python would raise or leave the floats."""
-    if all(arg.value is not None for arg in args):
-        value = Op(name, args).value
-        if not abs(value) < _LARGEST:
-            return Failure(_fault(name, args))
-        if name == "**" and all(arg.integer and not arg.live for arg in args) and 1 <= value < FOREVER:
-            return Const(round(value))  # 10**5 is a whole number
+    if any(arg.value is None for arg in args):
+        return op(name, *args)
+    value = Op(name, args).value
+    if not abs(value) < _LARGEST:
+        return Failure(_fault(name, args))
+    if name == "**" and all(arg.integer and not arg.live for arg in args) and 1 <= value < FOREVER:
+        return Const(round(value))  # 10**5 is a whole number
     return op(name, *args)
 
 

@@ -9,7 +9,7 @@ from collections import ChainMap
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from types import FunctionType, ModuleType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..._errors import ScheduleError, invalid
 from ..._formula.parser import SAMPLE_INSTEAD, source_of
@@ -39,7 +39,7 @@ class LiveFunction:
         signature = inspect.signature(self.function).parameters.values()
         # The arguments that have a value before it is called.
         self.arguments = {each.name: each.default for each in signature if each.default is not each.empty} | self.preset
-        self.names = ChainMap(dict(self.arguments), _closure(self.function), self.function.__globals__)
+        self.names = ChainMap(dict(self.arguments), closure_of(self.function), self.function.__globals__)
         self._defined = {getattr(self.node, "name", "")}
         self._gather_around(self.node, self.names)
         free = [name for name in arguments_of(self.node) if name not in self.preset]
@@ -112,7 +112,7 @@ class LiveFunction:
             node, piece = _written(helper)
             self.nodes.append(node)
             self._define(name, _named(piece, node, name))
-            around = [_closure(helper), helper.__globals__]
+            around = [closure_of(helper), helper.__globals__]
             self.names.maps += around
             self._gather_around(node, ChainMap(*around, self.arguments))
 
@@ -152,7 +152,7 @@ def _unwrapped(function: Callable[..., object]) -> tuple[FunctionType, dict[str,
     raise ScheduleError(f"This function is not written in Python, so it has no formula to read.\n{SAMPLE_INSTEAD}")
 
 
-def _closure(function: FunctionType) -> dict[str, object]:
+def closure_of(function: FunctionType) -> dict[str, Any]:
     found = {}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # a variable that has no value yet
