@@ -27,6 +27,7 @@ COSINE = lrx.warmup_cosine(peak=3e-4, total_steps=20, warmup_steps=4, final=3e-5
 
 
 def built_ins(code):
+    code = code.split('"""', 2)[2]  # the docstring names the call that made it
     found = re.findall(r'lr_scheduler\.(\w+)\(|(?<!Use: )optax\.(\w+_(?:schedules?|decay))\(|r_type": "(\w+)"', code)
     return [name for name in map("".join, found) if name != "LambdaLR"]
 
@@ -114,7 +115,8 @@ def test_translates(schedule, target, expected):
 
 def test_decay_steps_include_the_warm_up():
     code = lrx.to_code(example("keras.CosineDecay"), "optax", native=True)
-    assert "warmup_steps=1_000" in code and "decay_steps=10_000" in code
+    assert "warmup_steps=WARMUP_STEPS" in code and "decay_steps=DECAY_END" in code
+    assert execute(code)["DECAY_END"] == 10_000
 
 
 def test_a_cosine_that_must_hold_does_not_climb_again():

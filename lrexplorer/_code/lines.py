@@ -1,5 +1,6 @@
 """Generated code as lists of lines."""
 
+import json
 import textwrap
 from collections.abc import Iterable, Sequence
 
@@ -38,6 +39,16 @@ def fitted(statement: str) -> Lines:
 def remark(text: str) -> Lines:
     """A comment in a function's body."""
     return [f"# {line}" for line in textwrap.wrap(text, WIDTH - len(INDENT + "# "))]
+
+
+def comment(text: str) -> Lines:
+    """A comment at the top level."""
+    return [f"# {line}" for line in textwrap.wrap(text, WIDTH - len("# "))]
+
+
+def string(text: str) -> str:
+    """A user's text as a Python string literal."""
+    return json.dumps(text, ensure_ascii=False)
 
 
 def function(name: str, arguments: Sequence[str], body: Iterable[str]) -> str:

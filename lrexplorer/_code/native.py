@@ -1,19 +1,33 @@
 """Translation: a target proposes policies of its own framework, and one is kept only if it is the same curve."""
 
-import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 from .._errors import ScheduleError
 from .._formula.evaluate import evaluate
-from .._formula.expr import FOREVER
+from .._formula.expr import FOREVER, Const, Expr, lift
+from .._formula.notes import noting
 from .._formula.timeline import spans
-from .._model.plan import Plan, resolved_curves
-from .._model.schedule import Schedule, definition_of, expr_of
+from .._model.plan import stated_run
+from .._model.schedule import Schedule, curve_of, definition_of, expr_of
+from .._model.traced import Traced, node_of
+from .algebra import constants_in
+from .linking import Linker
 from .pieces import NoBuiltIn, Piece, Samples
-from .wrapping import WIDTH
+from .tracing import TracedPlan
+from .unfolding import unfolded
 
-Proposal = Callable[[], Schedule]  # not built yet: most are never needed, and a framework may refuse some
+Proposal: TypeAlias = Callable[[], Schedule]  # not built yet: most are never needed, and a framework may refuse some
+Proposer: TypeAlias = Callable[[Samples], Iterable[Proposal]]
+
+
+class BuiltIn(NamedTuple):
+    """A framework's own scheduler for a curve. Its parameters are linked to the plan's constants."""
+
+    schedule: Schedule
+    total: Expr  # the run's length
+    conditions: list[Expr]  # on those constants, for it to be that curve
+    past_the_run: str  # a warning, if it leaves the curve once the run is over
 
 
 def proposal(policy: str, **params: Any) -> Proposal:
@@ -27,22 +41,56 @@ def in_a_row(pieces: Sequence[Piece], built_in: Callable[[Piece], Schedule]) -> 
     """
 
     def joined(kept: Sequence[Piece]) -> Schedule:
-        parts, boundaries = [built_in(piece) for piece in kept], [piece.start for piece in kept[1:]]
-        return (
-            Schedule("optax.join_schedules", {"schedules": parts, "boundaries": boundaries}) if boundaries else parts[0]
-        )
+        parts = [built_in(piece) for piece in kept]
+        if len(parts) == 1:
+            return parts[0]
+        boundaries = [piece.start for piece in kept[1:]]
+        return Schedule("optax.join_schedules", {"schedules": parts, "boundaries": boundaries})
 
-    if len(pieces) > 1 and pieces[-1].shape == "constant":
+    if len(pieces) > 1 and pieces[-1].is_flat:
         yield lambda: joined(pieces[:-1])
     yield lambda: joined(pieces)
 
 
-def translated(curve: Samples, proposals: Iterable[Proposal], otherwise: str) -> Schedule:
-    """The first proposal that equals the curve. Raises `NoBuiltIn`, saying why, if none does."""
-    for build in proposals:
+def translated(
+    plan: TracedPlan,
+    schedule: Schedule,
+    propose: Proposer,
+    otherwise: str,
+    vet: Callable[[Schedule, Samples], None] = lambda *_: None,
+) -> BuiltIn:
+    """The first proposal that equals the curve. Raises `NoBuiltIn`, saying why, if none does.
+
+    `vet` raises that for one that the framework would get wrong, and notes what it takes to stay right.
+    """
+
+    def in_a_trial(moved: Schedule, total_steps: int) -> Schedule:
+        curve = Samples(moved, total_steps)
+        return _first_equal(curve, propose, otherwise, lambda *_: None)
+
+    curve = Samples(schedule, plan.plan.run.total_steps)
+    built_in = _first_equal(curve, propose, otherwise, vet)
+    total = _run_length(plan, schedule)
+    linker = Linker(schedule, total, in_a_trial)
+    with noting() as notes:
+        linked = linker.link(built_in)
+        vet(linked, curve)
+        if linked is not schedule:
+            unfolded(expr_of(schedule), "", {})  # which passes on what each formula assumed
+            unfolded(expr_of(linked), "", {})
+    conditions = [*notes.assumptions, *linker.limits(linked, notes.assumptions)]
+    return BuiltIn(linked, total, conditions, _past_the_run(curve, built_in))
+
+
+def _first_equal(
+    curve: Samples, propose: Proposer, otherwise: str, vet: Callable[[Schedule, Samples], None]
+) -> Schedule:
+    for build in propose(curve):
         try:
-            if curve.equal(schedule := build()):
-                return schedule
+            built_in = build()
+            vet(built_in, curve)
+            if curve.equal(built_in):
+                return built_in
         except NoBuiltIn as reason:
             otherwise = str(reason)
         except ScheduleError:
@@ -50,31 +98,47 @@ def translated(curve: Samples, proposals: Iterable[Proposal], otherwise: str) ->
     raise NoBuiltIn(otherwise)
 
 
-def arguments(schedule: Schedule) -> dict[str, Any]:
-    """The parameters that are not at their defaults."""
-    defaults = definition_of(schedule).parameters.defaults
-    return {name: value for name, value in schedule.params.items() if name not in defaults or value != defaults[name]}
+def _run_length(plan: TracedPlan, schedule: Schedule) -> Expr:
+    """A schedule that is as long as the run takes the run along when its length is edited."""
+    length = curve_of(schedule).length
+    if length is not None and schedule.length == plan.run.total.value:
+        return lift(length)
+    if stated_run(plan.plan) is None:
+        return Const(plan.run.total.value)
+    return plan.run.total
 
 
-def steady_value(plan: Plan, name: str) -> float | None:
-    """The value of a curve that is one number."""
-    curve = resolved_curves(plan)[name]
-    return curve.params["peak"] if curve.policy == "constant" and not curve.params["warmup_steps"] else None
-
-
-def past_the_run(curve: Samples, built_in: Schedule) -> str:
-    """A warning, where the built-in leaves the curve once the run is over."""
+def _past_the_run(curve: Samples, built_in: Schedule) -> str:
     if failure := next((span for span in spans(expr_of(built_in)) if span.phase.fails), None):
         return f"From step {failure.start:,}, {failure.phase.fails}."
+    if not curve.schedule.length:
+        return ""
     later = [min(curve.until + offset, FOREVER - 1) for offset in (0, 1, curve.until // 3, curve.until)]
-    if (
-        curve.schedule.length
-        and abs(evaluate(expr_of(built_in), later) - evaluate(curve.expr, later)).max() > curve.slack
-    ):
+    if abs(evaluate(expr_of(built_in), later) - evaluate(curve.expr, later)).max() > curve.slack:
         return f"Past the run's {curve.until:,} steps, the built-in leaves the planned curve."
     return ""
 
 
-def comment(text: str, indent: str = "") -> str:
-    """Lines of comment, each with its line break."""
-    return "".join(f"{indent}# {line}\n" for line in textwrap.wrap(text, WIDTH - 2 - len(indent)))
+def arguments(built_in: Schedule) -> dict[str, Any]:
+    """The parameters to pass: those that follow a constant, and those that are not at their defaults."""
+    curve = curve_of(built_in)
+    formulas = [lift(each) for each in (curve.value, curve.momentum, curve.length) if each is not None]
+    used = {constant.name for formula in formulas for constant in constants_in(formula)}
+    defaults = definition_of(built_in).parameters.defaults
+    given: dict[str, Any] = {}
+    for name, value in built_in.params.items():
+        if isinstance(value, Traced) and any(each.name in used for each in constants_in(node_of(value))):
+            given[name] = value
+        elif name not in defaults or value != defaults[name]:
+            given[name] = (
+                value + 0 if isinstance(value, Traced) and isinstance(value, int | float) else value
+            )  # a bare number
+    return given
+
+
+def steady_value(schedule: Schedule) -> float | None:
+    """The value of a curve that is one number."""
+    if schedule.policy == "constant" and not schedule.params["warmup_steps"]:
+        value: float = schedule.params["peak"]
+        return value
+    return None

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from .curves import Script, string
-from .lines import Lines, block, docstring, fitted, refusal
+from .curves import Script
+from .lines import Lines, block, docstring, fitted, refusal, string
 
 # Accelerate's wrapper passes on the groups, but has neither the class's signature nor its hooks.
 UNWRAP = 'inner = getattr(optimizer, "optimizer", optimizer)  # Accelerate wraps it'
@@ -64,20 +64,19 @@ def add_keep_settings(script: Script, more_keys: Sequence[str]) -> None:
 
     The rest does come from the checkpoint, since some optimizers hold their state in their groups.
     """
+    keys = ", ".join(map(string, ["lr", "initial_lr", *more_keys]))
     if more_keys:
-        keys = ", ".join(map(string, ["lr", "initial_lr", *more_keys]))
-        setup = fitted(f"keys = [{keys}]")
-        kept = "{key: group[key] for key in keys if key in group}"
+        merging = [
+            'state["param_groups"] = [',
+            "    saved | {key: now[key] for key in keys if key in now} for saved, now in pairs",
+            "]",
+        ]
     else:
-        setup = []
-        kept = '{"lr": group["lr"], "initial_lr": group["initial_lr"]}'
+        merging = ['state["param_groups"] = [saved | {k: now[k] for k in keys} for saved, now in pairs]']
     body = [
         *docstring("Keep what is scheduled here, when the optimizer loads a checkpoint."),
-        *setup,
+        *fitted(f"keys = [{keys}]"),
         'pairs = zip(state["param_groups"], optimizer.param_groups, strict=True)',
-        'state["param_groups"] = [',
-        f"    saved | {kept}",
-        "    for saved, group in pairs",
-        "]",
+        *merging,
     ]
     script.blocks.append(block("def keep_settings(optimizer, state):", body))

@@ -1,239 +1,194 @@
-"""The printing walker: formulas as the constants and functions of one Python file."""
+"""One Python file under construction: its imports, constants, refusals and functions."""
 
 import builtins
+import itertools
 import keyword
-import re
 import sys
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from .._formula.expr import FOREVER, PI, STEP, Const, Expr, Laps, Named, Op, Phases, Restart, Var, nodes
+from .._formula.expr import FOREVER, Const, Expr, Op, Var, nodes
 from .._formula.numbers import rounded, written
-from .lowering import INT32, Function, Table, guarded, lowered, narrowed
+from . import cosines, guards
+from .algebra import constants_in, may_raise
+from .lines import INDENT, Lines, comment
+from .lowering import Function, lowered
+from .naming import slug
+from .narrowing import INT32, narrowed
+from .printing import Body, Dialect, may_divide_by_zero
 from .wrapping import WIDTH, wrapped
 
-_ATOM = 5
-_PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2, "//": 2, "%": 2, "neg": 3, "**": 4}
-_TAKEN = {*keyword.kwlist, *dir(builtins), "math", "bisect", "np", "jnp", "torch", "optax", "step"}
+_TAKEN = {*keyword.kwlist, *dir(builtins), "math", "bisect", "Fraction", "np", "jnp", "torch", "optax", "step"}
+_ROUNDING = "Lengths round to whole steps. Fractions keep 7% of 100 from rounding up to 8."
 
 
-class Dialect(NamedTuple):
-    """`arrays` is the alias of an array module, or empty for plain Python. `narrow` means 32 bits."""
-
-    arrays: str = ""
-    narrow: bool = False
-    signature: str = "(step: int{}) -> float"
-    prologue: str = ""  # the first line of each function that users call
+class _Constant(NamedTuple):
+    text: str
+    derived: bool  # from other constants, so it is not there to be edited
+    remark: str = ""
+    rank: int = FOREVER
+    late: bool = False  # it may raise, so it stands after the refusals
 
 
 class Source:
-    """A file under construction. Whatever needs a name asks here, so that no two collide."""
+    """Whatever needs a name asks here, so that no two collide."""
 
-    def __init__(self, dialect: Dialect, *reserved: str) -> None:
+    def __init__(self, dialect: Dialect, reserved: Sequence[str], parameters: Sequence[str]) -> None:
+        """`parameters` are the names of constants that have first call on them, in the order to list them in."""
         self.dialect = dialect
         self.imports: set[str] = set()
-        self.constants: dict[str, str] = {}
-        self.values: dict[str, Any] = {}  # of the constants that are numbers or tables
-        self.remarks: dict[str, str] = {}  # on the constants that need one
         self.blocks: list[str] = []
+        self.conditions: list[Expr] = []  # on the constants, for the file to be right
+        self._constants: dict[str, _Constant] = {}
         self._names = _TAKEN | set(reserved)
-        self._defined: dict[tuple[str, str], str] = {}
-        self._exact: set[tuple[str, float]] = set()
-        self.local_names: set[str] = set()
+        self._local_names: set[str] = set()
+        self._ranks = {name: rank for rank, name in enumerate(parameters)}
+        self._spellings = {name: self.claim(name.upper()) for name in parameters}
+        self._printed: dict[tuple[str, object], str] = {}  # by the name and the value of a node
+        self._by_text: dict[str, str] = {}  # of derived constants and of helpers
+        self._helpers: dict[int, tuple[str, Expr]] = {}
+        self._exact: set[str] = set()  # constants whose last digit a floor or a ceiling could magnify
 
-    def fresh(self, wish: str, *also_taken: str) -> str:
-        stem = re.sub(r"[^A-Za-z0-9]+", "_", wish.replace("warm-up", "warmup")).strip("_")
-        stem = stem if stem[:1].isalpha() and len(stem) > 1 else f"value_{stem}".rstrip("_")
-        options = (stem if number == 1 else f"{stem}_{number}" for number in range(1, FOREVER))
+    def _fresh(self, wish: str, also_taken: Sequence[str] | set[str]) -> str:
+        stem = slug(wish)
+        if not (stem[:1].isalpha() and len(stem) > 1):
+            stem = f"{'VALUE' if wish.isupper() else 'value'}_{stem}".rstrip("_")
+        options = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
         return next(name for name in options if name not in self._names and name not in also_taken)
 
     def claim(self, wish: str) -> str:
-        self._names.add(name := self.fresh(wish, *self.local_names))
+        name = self._fresh(wish, self._local_names)
+        self._names.add(name)
         return name
 
-    def constant(self, wish: str, text: str, value: Any = None) -> str:
-        """The name of a module-level constant, which is defined on first use."""
-        if (wish, text) not in self._defined:
-            name = self._defined[wish, text] = self.claim(wish.upper()).upper()
-            self.constants[name], self.values[name] = text, value
-        return self._defined[wish, text]
+    def local_name(self, wish: str, taken: list[str]) -> str:
+        name = self._fresh(wish.lower(), taken)
+        self._local_names.add(name)
+        return name
 
-    def function(self, name: str, expr: Expr, argument: Var | None = None) -> None:
-        """Define `name(step)`, and before it the helpers that it calls."""
-        for node in nodes(expr):
-            if isinstance(node, Op) and node.name in ("floor", "ceil"):
-                self._exact |= {(n.name, n.value) for n in nodes(node) if isinstance(n, Const)}
-        narrow = self.dialect.narrow
-        body = lowered(narrowed(expr) if narrow else expr, horizon=INT32 if narrow else FOREVER)
-        lines = [self.dialect.prologue] * bool(self.dialect.prologue) + _Body(self).returning(body)
-        self.blocks.append(self._def(name, lines, f", {argument.name}: float" if argument is not None else ""))
+    def spell(self, parameter: str, name: str) -> None:
+        """Give a parameter a reserved name, and the first place among the constants."""
+        self._spellings[parameter] = name
+        self._ranks[parameter] = -1
 
-    def _def(self, name: str, lines: Sequence[str], arguments: str = "") -> str:
-        body = "\n".join(wrapped(f"    {line}") for line in lines)
-        return f"def {name}{self.dialect.signature.format(arguments)}:\n{body}"
+    def define(self, name: str, node: Expr, remark: str = "") -> None:
+        """A constant under a reserved name."""
+        self._constants[name] = _Constant(self.show(node), node.live, remark, rank=-1, late=may_raise(node))
 
-    def helper(self, call: Function) -> str:
-        lines = _Body(self).returning(call.body)
-        key = (call.name, "\n".join(lines))
-        if key not in self._defined:
-            self._defined[key] = self.claim(call.name.lower() or "curve")
-            self.blocks.append(self._def(self._defined[key], lines))
-        return self._defined[key]
+    def defines(self, name: str) -> bool:
+        return name in self._constants
+
+    def parameter(self, node: Const) -> str:
+        """The name of a live constant, which is defined on first use."""
+        key = (node.name, node.value)
+        if key not in self._printed:
+            text = self.literal(node) if node.origin is None else self.show(node.origin)
+            name = self._spellings.pop(node.name, "") or self.claim(slug(node.name).upper())
+            rank = self._ranks.get(node.name, FOREVER)
+            self._constants[name] = _Constant(text, node.origin is not None, node.remark, rank, may_raise(node))
+            self._printed[key] = name
+        return self._printed[key]
+
+    def derived(self, wish: str, text: str, *, late: bool) -> str:
+        """The name of a constant that is worked out from others."""
+        if text not in self._by_text:
+            name = self._by_text[text] = self.claim(slug(wish).upper())
+            self._constants[name] = _Constant(text, derived=True, late=late)
+        return self._by_text[text]
+
+    def show(self, node: Expr) -> str:
+        """Python for arithmetic on constants."""
+        return Body(self).show(node, plain=True)
 
     def literal(self, node: Const) -> str:
         if isinstance(node.value, tuple):
             return f"[{', '.join(self.literal(Const(entry)) for entry in node.value)}]"
-        # Drop float noise, unless a power or a floor would magnify the change.
+        if node.integer or node.name in self._exact:
+            return written(node.value)
         tidy = rounded(node.value, 12)
-        noise = abs(tidy - node.value) <= 4e-16 * abs(tidy) and abs(tidy - 1) > 0.01
-        exact = node.integer or not noise or (node.name, node.value) in self._exact
-        return written(node.value if exact else tidy)
+        is_noise = abs(tidy - node.value) <= 4e-16 * abs(tidy)
+        near_one = abs(tidy - 1) <= 0.01  # where a power would magnify the change
+        return written(tidy if is_noise and not near_one else float(node.value))
+
+    def body(self, expr: Expr) -> Expr:
+        """A formula in the form that `function` prints."""
+        for node in nodes(expr):
+            if isinstance(node, Op) and node.name in ("floor", "ceil", "trunc", "round"):
+                self._exact |= {constant.name for constant in constants_in(node)}
+        if self.dialect.narrow:
+            expr = narrowed(expr)
+        self.conditions += guards.divisors(expr)
+        return lowered(expr, horizon=INT32 if self.dialect.narrow else FOREVER)
+
+    def function(self, name: str, body: Expr, argument: Var | None = None, step: str = "step") -> str:
+        """The text of `name(step)`. The helpers that it calls are added to the file."""
+        lines = Body(self, step).returning(body)
+        if self.dialect.prologue:
+            lines.insert(0, self.dialect.prologue.format(step=step))
+        text = self.definition(name, lines, "" if argument is None else f", {argument.name}: float", step)
+        if self.dialect.quietly and may_divide_by_zero(body):
+            return f"{self.dialect.quietly}\n{text}"
+        return text
+
+    def definition(self, name: str, lines: Lines, more: str = "", step: str = "step") -> str:
+        body = "\n".join(wrapped(INDENT + line) for line in lines)
+        return f"def {name}{self.dialect.signature.format(step=step, more=more)}:\n{body}"
+
+    def helper(self, call: Function) -> str:
+        if id(call.body) not in self._helpers:
+            nameless = self.function("", call.body, step=call.counts)
+            if nameless not in self._by_text:
+                name = self._by_text[nameless] = self.claim(slug(call.name).lower() or "curve")
+                self.blocks.append(self.function(name, call.body, step=call.counts))
+            self._helpers[id(call.body)] = self._by_text[nameless], call.body
+        return self._helpers[id(call.body)][0]
+
+    def cosine(self) -> str:
+        if "cosine" not in self._by_text:
+            name = self._by_text["cosine"] = self.claim("half_cosine")
+            if not self.dialect.arrays:
+                self.imports.add("import math")
+            self.blocks.insert(0, "\n".join(cosines.definition(name, self.dialect.arrays or "math")))
+        return self._by_text["cosine"]
+
+    def text(self, docstring: str) -> str:
+        """The whole file."""
+        conditions = guards.needed(self.conditions, lambda node: (node.name, node.value) in self._printed)
+        refusals = guards.refusals([each for each in conditions if not may_raise(each)], self.show)
+        late_refusals = guards.refusals([each for each in conditions if may_raise(each)], self.show)
+        late = [self._assignment(name) for name, constant in self._constants.items() if constant.late]
+        head = [[docstring], *_import_lines(self.imports), self._constant_lines(), refusals, late, late_refusals]
+        text = "\n\n".join("\n".join(part) for part in head if part)
+        return text + "\n\n\n" + "\n\n\n".join(self.blocks) + "\n"
+
+    def _constant_lines(self) -> Lines:
+        """Those to edit come first. The others follow in the order in which they were needed."""
+        given = [name for name, constant in self._constants.items() if not constant.derived]
+        given.sort(key=lambda name: self._constants[name].rank)
+        derived = [name for name, constant in self._constants.items() if constant.derived and not constant.late]
+        lines = list(map(self._assignment, given))
+        if "from fractions import Fraction" in self.imports:
+            lines += ["", *comment(_ROUNDING)]
+        elif len(derived) > 2:
+            lines.append("")
+        return lines + list(map(self._assignment, derived))
 
     def _assignment(self, name: str) -> str:
-        line, remark = wrapped(f"{name} = {self.constants[name]}"), self.remarks.get(name)
-        if remark is None:
+        constant = self._constants[name]
+        line = wrapped(f"{name} = {constant.text}")
+        if not constant.remark:
             return line
-        return f"{line}  # {remark}" if len(line + remark) <= WIDTH - 4 else f"# {remark}\n{line}"
-
-    def text(self, docstring: str, first: Sequence[str] = ()) -> str:
-        """The whole file. The constants named in `first` lead, where they depend on no other."""
-
-        def place(name: str) -> tuple[bool, int]:
-            derived = bool(re.search(r"\b[A-Z]", self.constants[name]))
-            return derived, first.index(name) if name in first and not derived else len(first)
-
-        imports = _merged(self.imports)
-        standard = sorted(line for line in imports if line.split()[1] in sys.stdlib_module_names)
-        others = sorted(imports - set(standard), key=lambda line: (line.startswith("from"), line))
-        constants = [self._assignment(name) for name in sorted(self.constants, key=place)]
-        head = [[f'"""{docstring}"""'], standard, others, constants]
-        text = "\n\n".join("\n".join(part) for part in head if part)
-        apart = constants or re.match(r"(#.*\n)*def ", self.blocks[0])
-        return text + "\n" * (3 if apart else 2) + "\n\n\n".join(self.blocks) + "\n"
+        remarked = f"{line}  # {constant.remark}"
+        return remarked if len(remarked) <= WIDTH else f"# {constant.remark}\n{line}"
 
 
-def _merged(imports: set[str]) -> set[str]:
-    """With one line for all that comes from a module."""
-    plain = {line for line in imports if line.startswith("import ")}
+def _import_lines(imports: set[str]) -> tuple[Lines, Lines]:
+    """The standard library's and the others, as isort has them."""
+    plain = sorted(line for line in imports if line.startswith("import "))
     members: dict[str, list[str]] = {}
-    for line in sorted(imports - plain):
+    for line in sorted(imports.difference(plain)):
         head, _, member = line.partition(" import ")
         members.setdefault(head, []).append(member)
-    return plain | {f"{head} import {', '.join(names)}" for head, names in members.items()}
-
-
-class _Body:
-    """The lines of one function."""
-
-    def __init__(self, source: Source) -> None:
-        self.source, self.arrays = source, source.dialect.arrays
-        self.lines: list[str] = []
-        self.locals: dict[tuple[str, str], str] = {}
-
-    def returning(self, expr: Expr) -> list[str]:
-        if not isinstance(expr, Phases):
-            result = self.result(expr)
-            if self.arrays and not any(node is STEP for node in nodes(expr)):
-                result = f"{self.arrays}.full(step.shape, {result})"
-        elif self.arrays:
-            result = self.selection(expr)
-        else:
-            for value, end in zip(expr.values, expr.ends, strict=False):
-                branch = _Body(self.source).returning(value)
-                self.lines += [f"if step < {self.show(end)}:", *(f"    {line}" for line in branch)]
-            result = self.result(expr.values[-1])
-        return [*self.lines, f"return {result}"]
-
-    def result(self, expr: Expr) -> str:
-        while isinstance(expr, Named) and expr.value is None:
-            expr = expr.args[0]
-        if isinstance(expr, Const) and not expr.name:
-            expr = Const(float(expr))
-        return self.show(expr)
-
-    def selection(self, expr: Phases) -> str:
-        choices = []
-        for part, value, start, end in zip(
-            expr.parts, expr.values, (None, *expr.ends), (*expr.ends, None), strict=True
-        ):
-            text = self.result(guarded(value, start, end, f"{part.name} step"))
-            choices.append(self.local(part.name, text) if " " in text else text)
-        tests = [f"step < {self.show(end)}" for end in expr.ends]
-        if len(tests) == 1:
-            return f"{self.arrays}.where({tests[0]}, {choices[0]}, {choices[1]})"
-        return f"{self.arrays}.select([{', '.join(tests)}], [{', '.join(choices[:-1])}], {choices[-1]})"
-
-    def local(self, wish: str, text: str) -> str:
-        if (wish, text) not in self.locals:
-            name = self.locals[wish, text] = self.source.fresh(wish.lower(), *self.locals.values())
-            self.source.local_names.add(name)
-            self.lines.append(f"{name} = {text}")
-        return self.locals[wish, text]
-
-    def show(self, node: Expr, binding: int = 0, *, plain: bool = False) -> str:
-        """Python for a node, in parentheses if it binds less tightly than `binding`."""
-        text, precedence = self.term(node, plain or node.value is not None)
-        return f"({text})" if precedence < binding else text
-
-    def term(self, node: Expr, plain: bool) -> tuple[str, int]:
-        source = self.source
-        if node is PI:
-            return self.member("pi", plain), _ATOM
-        if isinstance(node, Const):
-            text = source.literal(node)
-            if node.name:
-                name = source.constant(node.name, text, node.value)
-                return name, _ATOM
-            return text, _PRECEDENCE["neg"] if text.startswith("-") else _ATOM
-        if isinstance(node, Var):
-            return node.name, _ATOM
-        if isinstance(node, Named):
-            text = self.show(node.args[0])
-            if text.isidentifier():
-                return text, _ATOM
-            if node.value is None:
-                return self.local(node.name, text), _ATOM
-            return source.constant(node.name, text, node.value), _ATOM
-        if isinstance(node, Function):
-            return f"{source.helper(node)}({self.show(node.args[0])})", _ATOM
-        if isinstance(node, Table):
-            entries = f"[{self.show(node.entry, plain=True)} for cycle in range({node.size:_})]"
-            return source.constant(node.name, entries), _ATOM
-        if isinstance(node, Restart | Laps):
-            return self.term(node.args[0], plain)
-        assert isinstance(node, Op)
-        return self.operation(node, plain)
-
-    def operation(self, node: Op, plain: bool) -> tuple[str, int]:
-        name, arrays = node.name, "" if plain else self.arrays
-        if name == "neg":
-            return "-" + self.show(node.args[0], _ATOM, plain=plain), _PRECEDENCE[name]
-        if name in _PRECEDENCE:
-            level = _PRECEDENCE[name]
-            left, right = (_ATOM, _PRECEDENCE["neg"]) if name == "**" else (level, level + 1)
-            a, b = (self.show(node.args[0], left, plain=plain), self.show(node.args[1], right, plain=plain))
-            tight = name == "**" and re.fullmatch(r"[\w.]+ -?[\w.]+", f"{a} {b}")
-            return f"{a}**{b}" if tight else f"{a} {name} {b}", level
-        args = [self.show(arg, plain=plain) for arg in node.args]
-        table = args[0]
-        if arrays and name in ("item", "count"):
-            table = self.local(table, f"{arrays}.asarray({table})")
-        if name == "item":
-            return f"{table}[{args[1]}]", _ATOM
-        if name == "count" and arrays:
-            return f'{arrays}.searchsorted({table}, {args[1]}, side="right")', _ATOM
-        if name == "count":
-            self.source.imports.add("import bisect")
-            function = "bisect.bisect_right"
-        elif name in ("min", "max", "abs", "float", "len", "sorted"):
-            spelled = {"min": "minimum", "max": "maximum", "float": "float32"}.get(name, name)
-            function = f"{arrays}.{spelled}" if arrays else name
-        else:
-            function = self.member(name, plain)
-        return f"{function}({', '.join(args)})", _ATOM
-
-    def member(self, name: str, plain: bool) -> str:
-        if self.arrays and (name == "pi" or not plain):
-            return f"{self.arrays}.{name}"
-        self.source.imports.add("import math")
-        return f"math.{name}"
+    lines = plain + [f"{head} import {', '.join(names)}" for head, names in members.items()]
+    standard = [line for line in lines if line.split()[1] in sys.stdlib_module_names]
+    return standard, [line for line in lines if line not in standard]

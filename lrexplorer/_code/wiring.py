@@ -32,28 +32,24 @@ class _Run:
 
     @property
     def updates(self) -> str:
-        return self._constant("RUN_UPDATES", self._run.total_steps)
+        return self._script.run_steps()
 
     @property
     def epoch(self) -> str:
-        return self._constant("UPDATES_PER_EPOCH", self._run.steps_per_epoch)
+        return self._script.run_constant("steps_per_epoch")
 
     @property
     def accumulation(self) -> str:
-        return self._constant("ACCUMULATION", self._run.accumulation)
+        return self._script.run_constant("accumulation")
 
     @property
     def batch_size(self) -> str:
-        return self._constant("DEVICE_BATCH_SIZE", self._run.batch_size)
+        return self._script.run_constant("batch_size")
 
     @property
     def whole_batches(self) -> str:
         """The batches in an epoch's whole updates."""
         return f"{self.epoch} * {self.accumulation}"
-
-    def _constant(self, name: str, value: int | None) -> str:
-        assert value is not None
-        return self._script.constant(name, written(value), value)
 
 
 def _checking_epoch(script: Script, run: _Run, loader: str) -> Lines:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 class Notes:
     def __init__(self) -> None:
         self.assumptions: list[Expr] = []  # conditions on the constants
+        self.requirements: list[Expr] = []  # those without which the policy refuses them
         self.quirks: list[str] = []
 
 
@@ -34,6 +35,11 @@ def noting() -> Iterator[Notes]:
 def note_assumption(condition: Expr) -> None:
     if notes := _open.get():
         notes.assumptions.append(condition)
+
+
+def note_requirement(condition: Expr) -> None:
+    if notes := _open.get():
+        notes.requirements.append(condition)
 
 
 def quirk(sentence: str) -> None:

@@ -59,6 +59,8 @@ def cosine(start: Operand, end: Operand, x: Operand) -> Expr:
     """Half a cosine wave, from `start` at x = 0 to `end` at x = 1."""
     if is_plain(x, 1):
         return lift(end)
+    if is_plain(start, 0):
+        return end * (1 - op("cos", PI * x)) / 2
     return end + (lift(start) - end) * (1 + op("cos", PI * x)) / 2
 
 

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from .._errors import ScheduleError, invalid, unknown
-from .._formula.expr import Const, op
+from .._formula.expr import Const
 from .._formula.numbers import written
 from .context import Context
 from .lengths import Amount, as_amount, read_amount
@@ -323,15 +323,10 @@ class ListOf(_Container):
         return traced(value.node, items) if isinstance(value, Traced) else items
 
     def bind(self, name: str, value: Any) -> Any:
-        if not self.is_table:
-            stem = name.removesuffix("s")
-            return [self.kind.bind(f"{stem}_{number}", item) for number, item in enumerate(value, 1)]
-        if isinstance(value, Traced) and isinstance(value.node, Const):
-            name = value.node.name
-        entries = tuple(1.0 if item == PREVIOUS else item for item in value)
-        if any(isinstance(entry, Traced) for entry in entries):
-            return Const(entries, name, origin=op("list", *map(node_of, entries)))
-        return Const(entries, name)
+        if self.is_table:
+            return node_of(value, name)
+        stem = name.removesuffix("s")
+        return [self.kind.bind(f"{stem}_{number}", item) for number, item in enumerate(value, 1)]
 
     def members(self, value: Any) -> list[Member]:
         return [Member(index, self.kind, item) for index, item in enumerate(value)]

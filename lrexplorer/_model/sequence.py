@@ -5,11 +5,15 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import Annotated, Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from .._errors import ScheduleError
-from .._formula.evaluate import evaluate
-from .._formula.expr import FOREVER, At, Const, Expr, Operand, Phase, lift, named, phases
+from .._formula.evaluate import Floats, evaluate
+from .._formula.expr import FOREVER, At, Const, Expr, Operand, Phase, lift, named, nodes, phases, pin
 from .._formula.numbers import rounded
 from .._formula.shapes import maximum, starting_at
+from .._formula.timeline import landmarks
 from .annotations import Steps
 from .clock import Clock
 from .combinator import combinator, curve_like
@@ -97,18 +101,26 @@ def joined(schedule: Schedule, before: Schedule, step: Operand, before_name: str
     """`schedule`, with "previous" replaced by the value that `before` is heading for at `step`."""
     if not needs_of(schedule):
         return schedule
-    curve, at_step = curve_of(before), int(step)
-    # A restart or a drop on that very step is no part of the past. It shows a hair before the step.
-    a_hair_before = max(at_step * (1 - 1e-12), at_step - 0.5)
-    latest, nearly, reached = evaluate(lift(curve.value), [max(at_step - 1, 0), a_hair_before, at_step]).tolist()
-    smooth = abs(nearly - reached) <= abs(latest - reached) / 2
-    value = rounded(reached if smooth else latest, 13)
-    origin: Expr
-    if smooth and curve.final is not None and step is curve.length:
+    curve, past = curve_of(before), part(before_name, before)
+    jumps = bool(_jumps(past, np.array([float(step)]))[0])
+    last_step = maximum(lift(step) - 1, 0) if jumps else lift(step)
+    origin: Expr = At(past, last_step)
+    if curve.final is not None and step is curve.length and not jumps:
         origin = lift(curve.final)
-    else:
-        origin = At(part(before_name, before), lift(step) if smooth else lift(step) - 1)
+    elif jumps or _jumps(past, landmarks(past)).any():
+        # An edit could move the join onto a jump, or off it.
+        pin(step, *(node for node in nodes(past) if isinstance(node, Const) and node.live and node.integer))
+    value = rounded(float(evaluate(past, int(last_step))), 13)
     return filled(schedule, Context(previous=traced(Const(value, "previous", least=0, origin=origin))))
+
+
+def _jumps(curve: Expr, steps: Floats) -> NDArray[np.bool_]:
+    """Whether a restart or a drop falls on each very step. That is no part of the past, and shows a hair before."""
+    a_hair_before = np.maximum(steps * (1 - 1e-12), steps - 0.5)
+    latest, nearly, reached = evaluate(curve, [np.maximum(steps - 1, 0), a_hair_before, steps])
+    noise = 1e-15 * np.abs(reached)
+    smooth: NDArray[np.bool_] = np.abs(nearly - reached) <= np.abs(latest - reached) / 2 + noise
+    return ~smooth
 
 
 def named_phases(schedules: Sequence[Schedule]) -> dict[str, Schedule]:
@@ -152,7 +164,7 @@ def continue_from(*, schedule: Inner, step: Steps, then: Annotated[Schedule, Chi
     """Continued from a step, with a new part on its own clock."""
     then = joined(then, schedule, step, "past")
     length = None if then.length is None else step + part_length("then", then)
-    return _handing_over(schedule, step, starting_at(step, part(phase_name(then), then)), length)
+    return _handing_over(schedule, step, starting_at(step, part("new", then)), length)
 
 
 @combinator()

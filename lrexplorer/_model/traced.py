@@ -5,7 +5,7 @@ Each is a plain number or table to all but `Kind.bind`, which hands the policy's
 
 from typing import Any
 
-from .._formula.expr import Expr, lift
+from .._formula.expr import Const, Expr, lift, op
 
 
 class Traced:
@@ -38,5 +38,14 @@ def traced(node: Expr, value: Any = None) -> Any:
     return result
 
 
-def node_of(number: float) -> Expr:
-    return number.node if isinstance(number, Traced) else lift(number)
+def node_of(value: Any, name: str = "") -> Expr:
+    """`name` is for a table that has none of its own."""
+    if not isinstance(value, tuple):
+        return value.node if isinstance(value, Traced) else lift(value)
+    if isinstance(value, Traced) and isinstance(value.node, Const):
+        name = value.node.name
+    # Until a phase has its place in a sequence, "previous" can be any number.
+    entries = tuple(1.0 if isinstance(entry, str) else entry for entry in value)
+    if any(isinstance(entry, Traced) for entry in entries):
+        return Const(entries, name, origin=op("list", *map(node_of, entries)))
+    return Const(entries, name)

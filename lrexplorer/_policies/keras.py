@@ -139,7 +139,7 @@ def CosineDecay(
     ignores `warmup_steps`, and the peak is `initial_learning_rate`.
     """
     peak, start = (initial_learning_rate, 0) if warmup_target is None else (warmup_target, warmup_steps)
-    end = named("total_steps", start + decay_steps)
+    end = named("decay_end", start + decay_steps)
     down = decay("cosine decay", cosine(peak, named("min_lr", peak * alpha), progress(start, end)))
     return Curve(phases(warmup(initial_learning_rate, peak, start), down), end)
 

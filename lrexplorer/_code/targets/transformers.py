@@ -4,63 +4,72 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..._formula.numbers import rounded
-from ..._model.plan import DRIVEN, Plan, resolved_curves, stated_run
-from ..._model.schedule import Schedule
+from ..._model.plan import DRIVEN, Plan, stated_run
+from ..._model.traced import node_of
 from .. import trainer
 from ..curves import Script
-from ..native import Proposal, arguments, comment, past_the_run, proposal, steady_value, translated
-from ..pieces import NoBuiltIn, Samples, peak
+from ..lines import comment
+from ..native import BuiltIn, Proposal, arguments, proposal, steady_value, translated
+from ..pieces import NoBuiltIn, Piece, Samples, peak
+from ..printing import Dialect
 from ..scheduler import add_scheduler
-from ..source import Dialect
+from ..shapes import Cosine, InverseSqrt, Line, Move, OneMinusSqrt, Polynomial
 from ..target import Options, Target
+from ..tracing import TracedPlan
 from ..wrapping import wrapped
 
-_SHAPES = ("linear", "cosine", "1-sqrt", "polynomial", "inverse_sqrt")
+_SHAPES = (Line, Cosine, OneMinusSqrt, Polynomial, InverseSqrt)
+_DECAY_TYPES: dict[type, str] = {Line: "linear", Cosine: "cosine", OneMinusSqrt: "1-sqrt"}
 _SETTINGS = {"weight_decay": "weight_decay", "beta1": "adam_beta1", "momentum": "adam_beta1"}
 
 
 def write(plan: Plan, options: Options) -> str:
     """The same file with or without `native`: the Trainer's own settings are always the better way."""
+    traced = TracedPlan(plan)
     try:
-        settings = _constant_settings(plan)
-        curve = Samples(plan.schedule, plan.run.total_steps)
-        built_in = translated(curve, _proposals(curve), "No lr_scheduler_type makes this curve.")
+        settings = _constant_settings(traced)
+        built_in = translated(traced, traced.schedule, _proposals, "No lr_scheduler_type makes this curve.")
     except NoBuiltIn as reason:
-        script = Script(plan, Dialect(), per_group=True)
+        script = Script(traced, Dialect(), per_group=True)
         add_scheduler(script, f"TrainingArguments cannot set this up. {reason}")
         trainer.add_scheduled_trainer(script)
         return script.finish(trainer.scheduler_usage(plan))
-    params = arguments(built_in)
-    script = Script(plan, Dialect(), base_lr=params.pop("base_lr"))
-    params.pop("num_training_steps", None)
-    scheduler_type = built_in.policy.partition(".")[2]
-    entries = {"learning_rate": "BASE_LR", "lr_scheduler_type": script.argument(scheduler_type)}
-    if warmup_steps := params.pop("num_warmup_steps", 0):
-        entries["warmup_steps"] = script.argument(warmup_steps)
-    if plan.schedule.length or stated_run(plan):
-        entries["max_steps"] = script.argument(plan.run.total_steps)
-    if params:
-        entries["lr_scheduler_kwargs"] = _dict({name: script.argument(value) for name, value in params.items()})
-    entries |= {name: script.argument(value) for name, value in settings.items()}
-    remarks = [trainer.version_note(scheduler_type, params), past_the_run(curve, built_in)]
-    note = comment(" ".join(["These settings give the rates of schedule().", *filter(None, remarks)]))
-    script.blocks.append(note + wrapped(f"TRAINING_ARGUMENTS = {_dict(entries)}"))
-    trainer.add_get_scheduler(script, built_in.policy, params)
+    script = Script(traced, Dialect(), base_lr=node_of(built_in.schedule.params["base_lr"]))
+    script.require(built_in.conditions)
+    _add_training_arguments(script, built_in, settings)
     trainer.add_scheduled_trainer(script)
     return script.finish(trainer.ARGUMENTS_USAGE)
+
+
+def _add_training_arguments(script: Script, built_in: BuiltIn, settings: dict[str, float]) -> None:
+    policy = built_in.schedule.policy
+    scheduler_type = policy.partition(".")[2]
+    keywords = arguments(built_in.schedule)
+    del keywords["base_lr"]
+    keywords.pop("num_training_steps", None)
+    entries = {"learning_rate": "BASE_LR", "lr_scheduler_type": script.argument(scheduler_type)}
+    if "num_warmup_steps" in keywords:
+        entries["warmup_steps"] = script.argument(keywords.pop("num_warmup_steps"))
+    if script.plan.schedule.length or stated_run(script.plan):
+        entries["max_steps"] = script.argument_text(built_in.total)
+    if keywords:
+        entries["lr_scheduler_kwargs"] = _dict({name: script.argument(value) for name, value in keywords.items()})
+    entries |= {name: script.argument(value) for name, value in settings.items()}
+    remarks = [trainer.version_note(scheduler_type, keywords), built_in.past_the_run]
+    note = comment(" ".join(["These settings give the rates of schedule().", *filter(None, remarks)]))
+    script.blocks.append("\n".join([*note, wrapped(f"TRAINING_ARGUMENTS = {_dict(entries)}")]))
+    trainer.add_get_scheduler(script, policy, keywords)
 
 
 def _dict(entries: dict[str, str]) -> str:
     return "{" + ", ".join(f'"{name}": {text}' for name, text in entries.items()) + "}"
 
 
-def _constant_settings(plan: Plan) -> dict[str, float | None]:
-    settings = {
-        _SETTINGS[name]: steady_value(plan, name) for name in resolved_curves(plan) if name in DRIVEN and name != "lr"
-    }
-    if plan.groups or "lr" not in plan.curves or None in settings.values():
+def _constant_settings(plan: TracedPlan) -> dict[str, float]:
+    others = {name: steady_value(curve) for name, curve in plan.curves.items() if name in DRIVEN and name != "lr"}
+    if plan.plan.groups or "lr" not in plan.curves or None in others.values():
         raise NoBuiltIn("It schedules one learning rate, and nothing else.")
-    return settings
+    return {_SETTINGS[name]: value for name, value in others.items() if value is not None}
 
 
 def _proposals(curve: Samples) -> Iterator[Proposal]:
@@ -70,35 +79,46 @@ def _proposals(curve: Samples) -> Iterator[Proposal]:
         yield proposal(schedule.policy, **{**schedule.params, "num_training_steps": total})
     pieces = curve.pieces(_SHAPES)
     base_lr = peak(pieces)
-    warming = pieces[0].first < base_lr
-    warmup_steps = max(pieces[0].steps, min(pieces[0].until, curve.spans[0].end)) if warming else 0
-    down = next((piece for piece in pieces[warming:] if piece.shape != "constant"), None)
+    up = pieces.pop(0) if pieces[0].first < base_lr else None
+    warmup_steps = 0 if up is None else _warmup_steps(up, curve)
+    down = next((piece for piece in pieces if not piece.is_flat), None)
 
     def of_type(name: str, **params: Any) -> Proposal:
         common = {"base_lr": base_lr, "num_warmup_steps": warmup_steps, "num_training_steps": total}
-        return lambda: Schedule(f"transformers.{name}", common | params)
+        return proposal(f"transformers.{name}", **common, **params)
 
     if down is None:
         yield of_type("constant_with_warmup" if warmup_steps else "constant")
-    elif down.shape == "inverse_sqrt":
-        yield of_type("inverse_sqrt", timescale=None if down.steps == warmup_steps else down.steps)
-    elif down.shape == "cosine":
-        yield of_type("cosine_with_min_lr", min_lr=down.last) if down.last else of_type("cosine")
-        for start in (None, rounded(pieces[0].first / base_lr, 12)):
-            yield of_type("cosine_warmup_with_min_lr", min_lr=down.last, warmup_lr_rate=start)
-        yield of_type("cosine_with_restarts", num_cycles=round((total - warmup_steps) / down.steps))
-    elif down.shape != "1-sqrt":
-        yield of_type("linear")
-        yield of_type("polynomial", lr_end=down.last, power=down.number)
-    if down and down.shape in ("linear", "cosine", "1-sqrt"):
+        return
+    match down.shape:
+        case InverseSqrt(timescale):
+            yield of_type("inverse_sqrt", timescale=None if timescale == warmup_steps else timescale)
+        case Cosine(last, steps):
+            yield of_type("cosine_with_min_lr", min_lr=last) if last else of_type("cosine")
+            yield of_type("cosine_warmup_with_min_lr", min_lr=last)
+            first_share = 1.0 if up is None else rounded(up.first / base_lr, 12)
+            yield of_type("cosine_warmup_with_min_lr", min_lr=last, warmup_lr_rate=first_share)
+            yield of_type("cosine_with_restarts", num_cycles=round((total - warmup_steps) / steps))
+        case Line(last):
+            yield of_type("linear")
+            yield of_type("polynomial", lr_end=last)
+        case Polynomial(last, _, power):
+            yield of_type("polynomial", lr_end=last, power=power)
+    if isinstance(down.shape, Move) and type(down.shape) in _DECAY_TYPES:
+        ends_with_the_run = down.start + down.shape.steps == total
         yield of_type(
             "warmup_stable_decay",
-            num_decay_steps=down.steps,
-            num_stable_steps=None if down.start + down.steps == total else down.start - warmup_steps,
-            warmup_type="cosine" if warming and pieces[0].shape == "cosine" else "linear",
-            decay_type=down.shape,
-            min_lr_ratio=rounded(down.last / base_lr, 12),
+            num_decay_steps=down.shape.steps,
+            num_stable_steps=None if ends_with_the_run else down.start - warmup_steps,
+            warmup_type="cosine" if up and isinstance(up.shape, Cosine) else "linear",
+            decay_type=_DECAY_TYPES[type(down.shape)],
+            min_lr_ratio=rounded(down.shape.last / base_lr, 12),
         )
+
+
+def _warmup_steps(up: Piece, curve: Samples) -> int:
+    steps = min(up.until, curve.spans[0].end)
+    return max(steps, up.shape.steps) if isinstance(up.shape, Move) else steps
 
 
 TARGET = Target(write, order=3)

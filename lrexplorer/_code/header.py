@@ -1,0 +1,62 @@
+"""A file's docstring: what the curve does, what made it, and how to use it."""
+
+import textwrap
+from itertools import groupby
+
+from .._formula.timeline import spans
+from .._model.parameters import path_of, value_at
+from .._model.plan import Plan, resolved_curves
+from .._model.run import clock_of
+from .._model.schedule import Schedule, curve_of, definition_of, expr_of
+from .._policies.recipes import GALLERY, recipe, recipe_of
+from .wrapping import WIDTH
+
+_QUOTES = '"""'
+_MOST_PHASES = 8
+_LONGEST_CALL = 5 * WIDTH
+
+
+def header(plan: Plan, *usage: str) -> str:
+    warnings = dict.fromkeys(curve_of(curve).warning for curve in resolved_curves(plan).values())
+    name = recipe_of(plan)
+    summary = f"{GALLERY[name]}." if name and plan == recipe(name) else _description(plan.schedule)
+    notes = [textwrap.fill(text, WIDTH, break_on_hyphens=False) for text in (_origin(plan), _batches(plan), *warnings)]
+    text = "\n\n".join(filter(None, [textwrap.fill(summary, WIDTH - len(_QUOTES)), *notes, *usage]))
+    last_line = text.rpartition("\n")[2]
+    closes_its_line = last_line.endswith(".") and len(last_line + _QUOTES) <= WIDTH
+    return f"{_QUOTES}{text}{_QUOTES}" if closes_its_line else f"{_QUOTES}{text}\n{_QUOTES}"
+
+
+def _description(schedule: Schedule) -> str:
+    definition = definition_of(schedule)
+    if "schedule" in schedule.params:
+        return f"{_description(schedule.params['schedule'])} {definition.summary}"
+    warmup = path_of(schedule, "warmup")
+    lacks_its_warmup = warmup is not None and not value_at(schedule, warmup)
+    if definition.family and not lacks_its_warmup:
+        return definition.summary
+    planned = (span.phase.name for span in spans(expr_of(schedule)) if span.phase.role != "after")
+    names = [name for name, _ in groupby(planned)]
+    if not (0 < len(names) <= _MOST_PHASES and all(name.replace("-", "").replace(" ", "").isalpha() for name in names)):
+        return definition.summary
+    return f"{', then '.join(names).capitalize()}."
+
+
+def _origin(plan: Plan) -> str:
+    if name := recipe_of(plan):
+        source = f'lrx.recipe("{name}")'
+        return f"From {source}." if plan == recipe(name) else f"Changed from {source}."
+    first = next(iter(plan.curves.values()))
+    call = repr(first)
+    if len(call) > _LONGEST_CALL or '"' in call or "\\" in call:  # a user's text must not end the docstring
+        call = f"lrx.{first.policy}(...)" if definition_of(first).family else f"a {first.policy} schedule"
+    return f"From {call}."
+
+
+def _batches(plan: Plan) -> str:
+    clock = clock_of(plan.run)
+    if not clock.bends:
+        return ""
+    change = "grows steadily until" if plan.run.batch_ramp else "changes at"
+    steps = " and ".join(f"step {stage.step:,}" for stage in clock.stages[1:])
+    return f"The batch {change} {steps}. Lengths in tokens were counted for that."

@@ -1,0 +1,246 @@
+"""A plan whose every number is a constant of its own, and whose lengths keep the arithmetic of their units."""
+
+from typing import Any, NamedTuple
+
+from .._formula.expr import Const, Expr, Operand, is_plain, lift, named, op
+from .._formula.shapes import ceil_div, maximum
+from .._model.follow import is_follower
+from .._model.kinds import PREVIOUS, REST, Length, ListOf, Number, Whole, tick_parameter
+from .._model.lengths import Amount
+from .._model.parameters import Parameter, Path, children, parameters, parts, path_of, replaced, value_at
+from .._model.phase_names import part_names, phase_name
+from .._model.plan import Plan, resolved_curves, resolved_groups, stated_run
+from .._model.run import clock_of
+from .._model.schedule import Schedule, curve_of, definition_of, needs_of
+from .._model.sequence import named_phases, rounded_length
+from .._model.traced import node_of, traced
+from .naming import Names, Scope, in_unit, local_name, slug
+from .run_constants import RunConstants, as_number
+
+_WHOLE_RUN = Amount(100, "%")
+_ONE_EPOCH = Amount(1, "epochs")
+
+
+class TracedPlan:
+    """`curves` and `groups` have the values of the plan's own, in whole steps."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.names = Names()
+        first = next(iter(plan.curves.values()))
+        length = path_of(first, "length")
+        spans_the_run = length is not None and value_at(first, length) == _WHOLE_RUN
+        total_name = "total_steps" if spans_the_run else "run_steps"
+        self.run = RunConstants(plan.run, self.names, total_name, frozen=_counts_tokens_by_step(plan))
+
+        self._traced: dict[str, Schedule] = {}
+        self.schedule = self.curve(next(iter(plan.curves)))
+        if stated_run(plan) is None and self.schedule.length:
+            self.run.total.origin = self.length
+        self.curves = {name: self.curve(name) for name in plan.curves}
+        if "momentum" in resolved_curves(plan).keys() - plan.curves.keys():
+            self.curves["momentum"] = self.schedule.momentum()
+        self.groups: dict[str, Schedule] = {}
+        for name, resolved in resolved_groups(plan).items():
+            given = plan.groups[name]
+            if isinstance(given, Schedule) and isinstance(resolved, Schedule):
+                self.groups[name] = _Tracer(self, "").trace(given, resolved, Scope(name, is_rate=True))
+
+    @property
+    def length(self) -> Expr | None:
+        """Of the first curve."""
+        length = curve_of(self.schedule).length
+        return None if length is None else lift(length)
+
+    def curve(self, name: str) -> Schedule:
+        if name not in self._traced:
+            is_first = name == next(iter(self.plan.curves))
+            scope = Scope("" if is_first else name, is_rate=name == "lr")
+            self._traced[name] = _Tracer(self, name).trace(self.plan.curves[name], self.plan[name], scope)
+        return self._traced[name]
+
+
+def _counts_tokens_by_step(plan: Plan) -> bool:
+    schedules = [each for each in (*plan.curves.values(), *plan.groups.values()) if isinstance(each, Schedule)]
+    by_tokens = any(part.policy == "by_tokens" for schedule in schedules for _, part in parts(schedule))
+    return by_tokens or clock_of(plan.run).bends
+
+
+class _Carry(NamedTuple):
+    """Earlier lengths with units, summed. Each boundary rounds up, so the next length makes up for the difference."""
+
+    exact: Operand = 0
+    rounded: Operand = 0
+
+    @property
+    def is_none(self) -> bool:
+        return is_plain(self.exact, 0)
+
+
+class _Place(NamedTuple):
+    """As `Context`, in constants."""
+
+    start: Operand = 0
+    reserved: Operand = 0  # the steps that later phases take
+    carry: _Carry = _Carry()
+    in_tokens: bool = False
+
+
+_OUTSET = _Place()
+
+
+class _Tracer:
+    """Of one curve or group."""
+
+    def __init__(self, plan: TracedPlan, curve: str) -> None:
+        self.plan = plan
+        self.run = plan.run
+        self.names = plan.names
+        self.curve = curve
+        self.carries: dict[int, _Carry] = {}  # after each length with a unit, by the id of its constant
+
+    def trace(self, given: Schedule, resolved: Schedule, scope: Scope, place: _Place = _OUTSET) -> Schedule:
+        changes = self._own_numbers(given, resolved, scope, place)
+        if given.policy == "sequence":
+            changes[("params", "phases")] = self._phases(given, resolved, scope, place)
+        elif is_follower(given):
+            changes |= self._following(given, resolved, scope)
+        else:
+            changes |= self._children(given, replaced(resolved, changes), scope, place)
+        result: Schedule = replaced(resolved, changes)
+        return result
+
+    def _children(self, given: Schedule, resolved: Schedule, scope: Scope, place: _Place) -> dict[Path, Any]:
+        inner = children(resolved)
+        places = dict.fromkeys(inner, place._replace(in_tokens=place.in_tokens or given.policy == "by_tokens"))
+        if given.policy == "continue_from":
+            places["params", "then"] = place._replace(start=place.start + node_of(resolved.params["step"]))
+        if ("params", "schedule") in inner:  # what is changed keeps its names
+            names = ["" if path == ("params", "schedule") else "new" for path in inner]
+        else:
+            names = part_names(inner.values())
+        return {
+            path: self.trace(value_at(given, path), child, scope.inside(name), places[path])
+            for (path, child), name in zip(inner.items(), names, strict=True)
+        }
+
+    def _following(self, given: Schedule, resolved: Schedule, scope: Scope) -> dict[Path, Any]:
+        name = given.params["curve"]
+        if name in self.plan.plan.curves and name != self.curve:
+            leader = self.plan.curve(name)
+        else:  # it was taken out of another plan, with a copy
+            leader = self.trace(given.params["leader"], resolved.params["leader"], scope)
+        changes: dict[Path, Any] = {("params", "leader"): leader}
+        if first := resolved.params["first"]:
+            phase = phase_name(first)
+            is_unique = not any(slug(phase) in taken for taken in self.names.taken)
+            own_scope = Scope("" if is_unique else scope.curve, scope.is_rate, (phase,))
+            changes["params", "first"] = self.trace(given.params["first"], first, own_scope)
+        return changes
+
+    def _phases(self, given: Schedule, resolved: Schedule, scope: Scope, place: _Place) -> list[Schedule]:
+        names = named_phases(resolved.params["phases"])
+        phases = zip(given.params["phases"], resolved.params["phases"], names, strict=True)
+        return self._in_turn(list(phases), scope, place)
+
+    def _in_turn(self, phases: list[tuple[Schedule, Schedule, str]], scope: Scope, place: _Place) -> list[Schedule]:
+        result: list[Schedule] = []
+        for index, (given, resolved, name) in enumerate(phases):
+            if "rest" in needs_of(given):
+                closing = self._in_turn(phases[index + 1 :], scope, _Place(in_tokens=place.in_tokens))
+                reserved = sum(map(_length, closing), lift(place.reserved))
+                resting = self.trace(given, resolved, scope.inside(name), place._replace(reserved=reserved))
+                return [*result, resting, *closing]
+            phase = self.trace(given, resolved, scope.inside(name), place)
+            if rounded := rounded_length(given, resolved):
+                place = place._replace(carry=self.carries.get(id(node_of(phase.params[rounded])), _Carry()))
+            place = place._replace(start=place.start + _length(phase))
+            result.append(phase)
+        return result
+
+    def _own_numbers(self, given: Schedule, resolved: Schedule, scope: Scope, place: _Place) -> dict[Path, Any]:
+        record = definition_of(resolved).parameters
+        own = [each for each in parameters(resolved, nested=False, longest=100) if not each.hidden]
+        tables = [each.path for each in own if isinstance(each.kind, ListOf) and each.kind.is_table]
+        ticks = {tick_parameter(each.kind) for each in own}
+        changes: dict[Path, Any] = {}
+        for each in sorted(own, key=lambda each: each.name not in ticks):
+            is_number = isinstance(each.kind, Number | Whole) and each.path[:-1] not in tables
+            if each.value is None or not (is_number or each.path in tables):
+                continue
+            typed = value_at(given, each.path)
+            if typed in (0, PREVIOUS) or record.is_off(each.name, typed):
+                continue
+            wishes = self._wishes(each, scope, place)
+            per = tick_parameter(each.kind)
+            tick = node_of(changes.get(("params", per), resolved.params.get(per, 1)))
+            if isinstance(each.kind, ListOf):
+                changes[each.path] = self._table(each, typed, wishes, tick, place)
+            elif typed == _ONE_EPOCH and each.name in ticks and not self.run.frozen:
+                changes[each.path] = traced(self.run["steps_per_epoch"])
+            elif isinstance(each.kind, Length) and isinstance(typed, str):
+                changes[each.path] = self._length(each.kind, typed, each.value, wishes, tick, place)
+            elif isinstance(each.kind, Number | Whole):
+                changes[each.path] = traced(Const(each.value, self.names.take(*wishes), least=each.kind.least))
+        return changes
+
+    def _wishes(self, parameter: Parameter, scope: Scope, place: _Place) -> list[str]:
+        local = local_name(parameter)
+        wishes = scope.wishes(local)
+        meanings = definition_of(parameter.owner).meanings(parameter.owner.params)
+        is_warmup = local == meanings.get("warmup") != meanings.get("length")
+        if is_warmup and is_plain(place.start, 0):  # the whole curve's, whatever its phase is called
+            wishes.insert(0, scope._replace(phases=()).wishes(local)[0])
+        if place.in_tokens and isinstance(parameter.kind, Length):
+            return [in_unit(wish, "tokens") for wish in wishes]
+        return wishes
+
+    def _table(self, table: Parameter, typed: tuple[Any, ...], wishes: list[str], tick: Expr, place: _Place) -> Any:
+        assert isinstance(table.kind, ListOf)
+        kind, name = table.kind.kind, self.names.take(*wishes)
+        entries = list(table.value)
+        for index, entry in enumerate(typed):
+            if isinstance(kind, Length) and isinstance(entry, str):
+                entry_name = f"{name.removesuffix('s')}_{index + 1}"
+                entries[index] = self._length(kind, entry, entries[index], [f"{entry_name}_step"], tick, place)
+        return traced(Const((), name), tuple(entries))
+
+    def _length(self, kind: Length, typed: str, steps: int, wishes: list[str], tick: Expr, place: _Place) -> Any:
+        """A length with a unit, or the rest of the run."""
+        if isinstance(typed, Amount) and not typed.number:
+            return steps
+        if self.run.frozen:
+            remark = "" if place.in_tokens else typed.replace(REST, "the rest of the run")
+            return traced(Const(steps, self.names.take(*wishes), least=kind.low, remark=remark))
+        if isinstance(typed, Amount) and not (typed == _WHOLE_RUN and place.carry.is_none):
+            number = Const(as_number(typed), self.names.take(*(in_unit(wish, typed.unit) for wish in wishes)))
+            exact = self.run.unrounded(number, typed.unit)
+            origin = ceil_div(_rounded(kind, exact, place.carry), tick)
+            if typed.unit == "epochs" and tick is self.run["steps_per_epoch"] and place.carry.is_none:
+                origin = op("ceil", number)
+        else:
+            exact = self.run.total - place.start - place.reserved if typed == REST else self.run.total
+            origin = ceil_div(exact, tick)
+        if origin is self.run.total:
+            return traced(origin)
+        name = self.names.take(*wishes, f"whole_{wishes[0]}")
+        cut_off = origin.value != steps  # by the start of the run
+        constant = Const(steps, name, least=kind.low, origin=None if cut_off else origin)
+        so_far = named(f"{name}_unrounded", place.carry.exact + exact)
+        self.carries[id(constant)] = _Carry(so_far, constant if place.carry.is_none else op("ceil", so_far))
+        return traced(constant)
+
+
+def _rounded(kind: Length, steps: Expr, carry: _Carry) -> Expr:
+    """Each boundary rounds up, so a length that counts back from the end rounds down."""
+    if kind.from_end:
+        return op("floor", steps)
+    if carry.is_none:
+        return op("ceil", steps)
+    between = op("ceil", carry.exact + steps) - carry.rounded
+    return maximum(between, kind.low) if kind.low else between
+
+
+def _length(phase: Schedule) -> Expr:
+    length = curve_of(phase).length
+    return lift(0 if length is None else length)
