@@ -295,6 +295,17 @@ scheduler = get_linear_schedule_with_warmup(opt, int(0.1 * steps), steps)
         assert refusal(("a.py", script)).missing == ("warm",)
         assert load(("a.py", script), warm=10).schedule([5, 20]) == pytest.approx([0.25, 0.5])
 
+    def test_a_lambda_that_is_stepped_once_an_epoch_counts_epochs(self):
+        script = """
+batch_size, opt = 40, SGD(p, lr=0.5)
+scheduler = LambdaLR(opt, lambda n: 0.5**n)
+for epoch in range(3):
+    for batch in loader:
+        opt.step()
+    scheduler.step()
+"""
+        assert rates(load(("a.py", script), **DATA)) == pytest.approx(np.repeat([0.5, 0.25, 0.125], 10))
+
 
 class TestBases:
     BASE = """

@@ -15,6 +15,7 @@ from ..checks import Finding, check
 from .clock import epochs_run, first_epoch, in_updates
 from .extent import progress_of
 from .identify import IN_EPOCHS, Match, identify, traced
+from .versions import with_versions
 
 _EXACT_ENOUGH = 0.002  # of the peak: a looser fit could hide a jump
 _OF_THE_END = ("unfinished", "unreached", "single_cycle", "long_warmup", "rising_decay")  # kinds of finding
@@ -69,6 +70,7 @@ def load_with_log(
     documents: Sequence[Document], log: Log | None, run: Run | None, overrides: Mapping[str, object]
 ) -> Plan:
     """The configs' plan. Where they cannot tell the run's length, the log stands in."""
+    overrides = with_versions(documents, log, run, overrides)
     reading = read_configs(documents, run, overrides)
     if run or not (told := _length_told(log, reading, documents, overrides)):
         return load_documents(documents, run, overrides)
@@ -80,6 +82,7 @@ def read_with_log(
     documents: Sequence[Document], log: Log | None, run: Run | None, answers: Mapping[str, object]
 ) -> Reading:
     """As `load_with_log`, but with stand-ins for what neither the configs nor the log tell."""
+    answers = with_versions(documents, log, run, answers)
     reading = read_configs(documents, run, answers)
     if run or not (told := _length_told(log, reading, documents, answers)):
         return reading

@@ -100,7 +100,7 @@ def read(config: Config) -> Plan:
     elif summit(expr_of(schedule), horizon_of(schedule))[0] > _LIKE_A_FACTOR:
         config.doubt("assumed", f"What {function.name} returns is taken to be the rate itself, not a factor of it.")
     if ticks_in_epochs and timeline.steps_per_epoch > 1:
-        raise ScheduleError(f"{function.name} counts epochs: override steps_per_epoch with 1 to draw it by epoch.")
+        schedule = schedule.replace(steps_per_tick=timeline.epoch)
     config.accept(*(f"{call.block}._target_" for call in section.calls if call.name == function.passed_to))
     return Plan(timeline.run_for(schedule), lr=schedule)
 

@@ -59,7 +59,9 @@ class Outcome:
 class Rules:
     documents: Sequence[Document]
     gaps: Gaps
-    effects: dict[object, frozenset[Quantity]] = field(default_factory=dict)  # what the search has found out
+    # What the search has found out, which holds for the next plan too.
+    effects: dict[object, frozenset[Quantity]] = field(default_factory=dict)
+    variants: list[Outcome] | None = None
 
     def __post_init__(self) -> None:
         self.source = source_in(self.documents, dict(self.gaps))

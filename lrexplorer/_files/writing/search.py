@@ -36,8 +36,13 @@ def settings_for(goal: Plan, rules: Rules) -> Outcome:
 
 def _variants(rules: Rules) -> Iterator[Outcome]:
     """The files as they are, then with each change of one key that gives another policy."""
-    start = rules.start
-    yield start
+    yield rules.start
+    if rules.variants is None:
+        rules.variants = list(_other_policies(rules, rules.start))
+    yield from rules.variants
+
+
+def _other_policies(rules: Rules, start: Outcome) -> Iterator[Outcome]:
     for key in sorted(start.keys, key=lambda key: bool(choices(key))):  # to add a number is the smaller change
         for value in choices(key) or probes(key, start.value(key))[:1]:
             outcome = rules.tried(start, key, value)
