@@ -80,14 +80,14 @@ def test_is_clean(tmp_path):
 def test_has_no_dead_branch_or_float_noise():
     code = lrx.to_code(lrx.warmup_cosine(peak=0.1 + 0.2, total_steps=1e5), "torch")
     assert "BASE_LR = 0.3\nTOTAL_STEPS = 100_000\n" in code
-    assert "WARMUP" not in code and "FINAL" not in code and code.startswith('"""Cosine decay."""')
+    assert "WARMUP" not in code and "FINAL" not in code and code.startswith('"""Cosine decay.\n')
 
 
 def test_reads_as_written_by_hand():
     up = lrx.ramp(start=0, end=1e-3, total_steps=10)
     code = lrx.to_code(lrx.sequence(up, lrx.ramp(end=0, total_steps=90, shape="cosine")))
-    assert code.startswith('"""Phases, one after another: warm-up, then cosine decay."""')
-    assert "        progress = step / PHASE_1_TOTAL_STEPS\n" in code and "def phase_1" not in code
+    assert code.startswith('"""Warm-up, then cosine decay.\n\nFrom lrx.sequence(lrx.ramp(')
+    assert "        progress = step / WARMUP_STEPS\n" in code and "def warmup" not in code
     assert "MOMENTUM_TOTAL_STEPS" not in lrx.to_code(example("torch.OneCycleLR"))
     assert "PEAK" not in lrx.to_code(COSINE.hold(2))
 
@@ -108,16 +108,29 @@ def test_reads_as_written_by_hand():
 )
 def test_editing_base_lr_scales_a_composition(schedule, target):
     code = lrx.to_code(schedule, target)
-    assert code.count("3e-4") == 1
+    assert code.count("= 3e-4") == 1
     doubled = execute(code.replace("BASE_LR = 3e-4", "BASE_LR = 6e-4"))["schedule"]
     assert_same_curve([doubled(step) for step in range(25)], 2 * schedule(np.arange(25)), 1e-12)
 
 
 def test_a_constant_that_is_no_parameter_explains_itself():
     cooling = COSINE.continue_from(10, lrx.ramp(end=0, total_steps=5))
-    assert re.search(r"NEW_START = .*  # where the phase before ends", lrx.to_code(cooling))
-    assert re.search(r"BASE_LR = 3e-4  # .*does not depend on it", lrx.to_code(example("points")))
+    assert "previous = past(SWITCH_STEP)" in lrx.to_code(cooling)
+    assert "BASE_LR = max(VALUES)" in lrx.to_code(example("points"))
+    assert re.search(r"BASE_LR = 1.0  # .*does not depend on it", lrx.to_code(lrx.constant(peak=0)))
+    assert re.search(r"RESTART_NUDGE = 1e-13  # \w+", lrx.to_code(example("cosine_restarts")))
+    assert "# As in the original, the cosine does not stop" in lrx.to_code(example("torch.CosineAnnealingLR"))
     assert "STAGE_1_RAMP_TOKENS = 1.2e10" in lrx.to_code(lrx.recipe("gpt3"))
+
+
+@pytest.mark.parametrize("name", lrx.recipes())
+def test_a_recipe_reads_as_a_colleague_wrote_it(name):
+    code = lrx.to_code(lrx.recipe(name))
+    assert f'From lrx.recipe("{name}").' in code
+    assert not re.search(r"(PHASE|FACTOR|ITEM|PART)_\d|[A-Z]_2 =", code, re.IGNORECASE)
+    assert code.count("math.cos(") <= 1
+    if name == "dinov2":
+        assert "    return 0.0 if step < FREEZE_STEPS else schedule(step)\n" in code
 
 
 def test_optax_code_says_where_float32_loses_a_cosine():

@@ -169,7 +169,7 @@ def test_by_tokens_follows_the_tokens_through_every_phase():
         (lambda: lrx.sequence(UP, FLAT.lasting("rest")).resolve(lrx.Run(4)), "leave no rest"),
         (lambda: lrx.sequence(FLAT.lasting("rest"), FLAT.lasting("1M tokens")).resolve(BENDING), "leave no rest"),
         (lambda: lrx.sequence(DOWN, lrx.ramp(end=1, total_steps=3, shape="exponential")), "cannot reach or leave 0"),
-        (lambda: lrx.sequence(*[FLAT.lasting(10**15)] * 2), "at most 10"),
+        (lambda: lrx.sequence(*[FLAT.lasting(10**15)] * 2), "at most 1e15"),
         (lambda: UP * -1, "cannot be negative"),
         (lambda: UP * "2", "must be a number"),
         (lambda: UP.clamp(3, 1), "at most high"),

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .._formula.expr import Const, Expr, Named, Op, Operand, Var, lift, nodes
+from .._formula.expr import OPPOSITES, Const, Expr, Named, Op, Operand, Var, is_plain, lift, nodes, op
 
 
 class Sum(NamedTuple):
@@ -47,7 +47,7 @@ def spelling(node: Expr) -> str:
         return f"{node.name}={node.value!r}" if node.live else repr(node.value)
     if isinstance(node, Var):
         return node.name
-    if isinstance(node, Op):
+    if isinstance(node, Op) and node.value is not None:
         return f"{node.name}({', '.join(map(spelling, node.args))})"
     return f"node {id(node)}"
 
@@ -71,12 +71,14 @@ def _least_of(total: Sum) -> float:
 def _least_term(node: Expr) -> float:
     if isinstance(node, Const):
         return node.least
-    if isinstance(node, Op):
+    if isinstance(node, Op) and node.value is not None:
         bounds = [least(arg) for arg in node.args]
         if node.name in ("max", "ceil", "exact", "float"):
             return max(bounds)
         if node.name == "/" and bounds[0] >= 0 and bounds[1] >= 0:
             return 0
+        if node.name == "item":
+            return bounds[0]
         if node.name == "min":
             return min(bounds)
         if node.name == "*" and min(bounds) >= 0:
@@ -107,6 +109,23 @@ def always(condition: Expr) -> bool:
     return False
 
 
+def plainer(condition: Expr) -> Expr:
+    """`steps - 1 >= 1` as `steps >= 2`, and `a / b <= 1` as `a <= b`, where `b` must be above 0 anyway."""
+    if not (isinstance(condition, Op) and condition.name in OPPOSITES):
+        return condition
+    left, right = condition.args
+    if not isinstance(left, Op) or right.live or left.name not in ("+", "-", "/"):
+        return condition
+    a, b = left.args
+    if left.name == "/":
+        return op(condition.name, a, right * b) if b.value > 0 and least(b) >= 0 else condition
+    if is_plain(right, 0) and left.name == "-":
+        return op(condition.name, a, b)
+    if b.live:
+        return condition
+    return plainer(op(condition.name, a, right - b if left.name == "+" else right + b))
+
+
 def implies(condition: Expr, other: Expr) -> bool:
     ours, theirs = margin(condition), margin(other)
     if ours is not None and isinstance(other, Op) and other.name == "!=":
@@ -125,7 +144,7 @@ def may_raise(node: Expr) -> bool:
             return True
         if isinstance(each, Op) and each.live:
             divides = each.name in ("/", "//", "%") and each.args[1].live and not least(each.args[1]) > 0
-            if divides or each.name in ("**", "log", "log1p", "sqrt"):
+            if divides or each.name in ("**", "log", "log1p", "sqrt", "item"):
                 return True
     return False
 

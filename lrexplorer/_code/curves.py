@@ -9,7 +9,7 @@ from .._formula.expr import Const, Expr, Part, Var, op, pin
 from .._formula.notes import Notes, noting
 from .._formula.numbers import rounded
 from .._formula.sampling import summit
-from .._model.kinds import ListOf, Number
+from .._model.kinds import PREVIOUS, ListOf, Number
 from .._model.parameters import parameters, path_of, value_at
 from .._model.plan import DRIVEN, LayerDecay, Plan
 from .._model.policy import GROUP_BASE
@@ -199,15 +199,19 @@ def base_arguments(plan: Plan) -> str:
 
 
 def _base_of(schedule: Schedule) -> Expr | None:
-    """The declared peak. But what a policy itself calls `base_lr` stays that, and a table lends its highest rate."""
+    """The declared peak, or else the highest rate. But a floor that its policy calls `base_lr` stays that."""
     paths = [path_of(schedule, "peak")]
     if path_of(schedule, "floor") == ("params", "base_lr"):
         paths.insert(0, ("params", "base_lr"))
     for path in filter(None, paths):
         if isinstance(value := value_at(schedule, path), Traced):
             return node_of(value)
-    for each in parameters(schedule, longest=0):
-        is_rates = isinstance(each.kind, ListOf) and isinstance(each.kind.kind, Number) and each.kind.kind.is_rate
-        if is_rates and all(isinstance(entry, float) for entry in each.value):
-            return op("max", node_of(each.value))
-    return None
+    rates = []
+    for each in parameters(schedule, longest=100):
+        kind = each.kind.kind if isinstance(each.kind, ListOf) else each.kind
+        if isinstance(kind, Number) and kind.is_rate and isinstance(each.value, Traced):
+            if not isinstance(each.value, tuple):
+                rates.append(node_of(each.value))
+            elif PREVIOUS not in each.value:
+                rates.append(op("max", node_of(each.value)))
+    return max(rates, key=float, default=None)

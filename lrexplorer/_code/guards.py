@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from .._formula.expr import Const, Expr, Op, nodes, opposite, rewrite
-from .algebra import always, constants_in, implies, least, spelling
+from .algebra import always, constants_in, implies, least, plainer, spelling
 from .lines import INDENT, Lines, indented, string
 from .wrapping import WIDTH
 
@@ -35,7 +35,7 @@ def needed(conditions: Iterable[Expr], is_printed: Callable[[Const], bool]) -> l
 
     kept: list[Expr] = []
     for condition in conditions:
-        condition = rewrite(condition, as_number)
+        condition = plainer(rewrite(condition, as_number))
         if condition.live and not always(condition) and not any(implies(each, condition) for each in kept):
             kept = [*(each for each in kept if not implies(condition, each)), condition]
     fixed = {spelling(each.args[0]) for each in kept if _is_pin(each)}

@@ -20,11 +20,14 @@ def header(plan: Plan, *usage: str) -> str:
     warnings = dict.fromkeys(curve_of(curve).warning for curve in resolved_curves(plan).values())
     name = recipe_of(plan)
     summary = f"{GALLERY[name]}." if name and plan == recipe(name) else _description(plan.schedule)
-    notes = [textwrap.fill(text, WIDTH, break_on_hyphens=False) for text in (_origin(plan), _batches(plan), *warnings)]
-    text = "\n\n".join(filter(None, [textwrap.fill(summary, WIDTH - len(_QUOTES)), *notes, *usage]))
-    last_line = text.rpartition("\n")[2]
-    closes_its_line = last_line.endswith(".") and len(last_line + _QUOTES) <= WIDTH
-    return f"{_QUOTES}{text}{_QUOTES}" if closes_its_line else f"{_QUOTES}{text}\n{_QUOTES}"
+    origin, *notes = (_paragraph(text) for text in (_origin(plan), _batches(plan), *warnings))
+    text = "\n\n".join(filter(None, [textwrap.fill(summary, WIDTH - len(_QUOTES)), origin, *notes, *usage]))
+    ends_in_a_short_line = "\n" in origin and text.endswith(origin) and len(origin.rpartition("\n")[2]) < WIDTH // 2
+    return f"{_QUOTES}{text}{_QUOTES}" if ends_in_a_short_line else f"{_QUOTES}{text}\n{_QUOTES}"
+
+
+def _paragraph(text: str) -> str:
+    return textwrap.fill(text, WIDTH, break_on_hyphens=False)
 
 
 def _description(schedule: Schedule) -> str:
@@ -49,7 +52,7 @@ def _origin(plan: Plan) -> str:
     first = next(iter(plan.curves.values()))
     call = repr(first)
     if len(call) > _LONGEST_CALL or '"' in call or "\\" in call:  # a user's text must not end the docstring
-        call = f"lrx.{first.policy}(...)" if definition_of(first).family else f"a {first.policy} schedule"
+        call = f"lrx.{first.policy}(...)" if "schedule" not in first.params else f"a schedule's .{first.policy}(...)"
     return f"From {call}."
 
 

@@ -18,7 +18,8 @@ import numpy as np
 
 from .._errors import ScheduleError
 from .._formula.evaluate import Floats
-from .._formula.expr import Const, Expr, Named, Part, assume, nodes, op, pin, rewrite
+from .._formula.expr import Const, Expr, Named, Op, Part, assume, nodes, op, pin, rewrite
+from .._formula.timeline import spans
 from .._model.kinds import Kind, Length, ListOf, Number, Row, Whole
 from .._model.parameters import Parameter, Path, parameters, replaced
 from .._model.schedule import Schedule, expr_of, horizon_of
@@ -29,6 +30,7 @@ from .pieces import NoBuiltIn, Samples
 Translate: TypeAlias = Callable[[Schedule, int], Schedule]  # from a curve and the run's length to a built-in
 _Values: TypeAlias = Mapping[str, Any]  # by a constant's name
 
+_ROUNDINGS = ("floor", "ceil", "round", "trunc")
 _TRIALS = 3
 _MOST_TERMS = 20  # for expressions of three of them
 _OPERATORS = {"-": np.subtract, "+": np.add, "*": np.multiply, "/": np.divide, "**": np.power}
@@ -54,21 +56,36 @@ class Linker:
     def link(self, built_in: Schedule) -> Schedule:
         if built_in == self.schedule:
             return self.schedule
-        # Stretched, small lengths have room to differ.
-        links = self._links(built_in, self.knobs, _stretch(self.schedule))
         moving = self.knobs
+        if self._is_cut_short():  # an edit of a length could bring a later phase into the run
+            moving = [knob for knob in moving if not knob.constant.integer]
+        # Stretched, small lengths have room to differ.
+        links = self._links(built_in, moving, _stretch(self.schedule))
         if links is None:
-            moving, links = [], {}
-            for knob in self.knobs:
-                found = self._links(built_in, [*moving, knob], 1)
-                if found is not None:
-                    moving, links = [*moving, knob], found
+            moving, links = self._one_by_one(built_in, moving)
         names = {knob.constant.name for knob in moving}
         pin(*(knob.constant for knob in self.knobs if knob.constant.name not in names))
         result: Schedule = replaced(built_in, {path: _parameter(node) for path, node in links.items()})
         _assume_itemized(links, moving)
         _assume_valid(result)
         return result
+
+    def _is_cut_short(self) -> bool:
+        planned = [span for span in spans(expr_of(self.schedule)) if span.phase.role != "after"]
+        return bool(self.schedule.length and planned and planned[-1].end > self.total.value)
+
+    def _one_by_one(self, built_in: Schedule, knobs: list[_Knob]) -> tuple[list[_Knob], dict[Path, Expr]]:
+        """The constants that can move, and the links then. One that is rounded could only seem to."""
+        roundings = [node for node in nodes(expr_of(self.schedule)) if isinstance(node, Op) and node.name in _ROUNDINGS]
+        rounded = {each.name for node in roundings for each in constants_in(node) if not each.integer}
+        moving: list[_Knob] = []
+        links: dict[Path, Expr] = {}
+        for knob in knobs:
+            found = None if knob.constant.name in rounded else self._links(built_in, [*moving, knob], 1)
+            if found is not None:
+                moving.append(knob)
+                links = found
+        return moving, links
 
     def limits(self, linked: Schedule, conditions: Sequence[Expr]) -> Iterator[Expr]:
         """Further conditions, for far edits that would pass these and yet not be followed."""
@@ -134,7 +151,9 @@ class Linker:
             with suppress(ScheduleError):
                 values = {path: moves[knob.constant.name] for knob in moving for path in knob.paths}
                 schedule = replaced(self.schedule, values)
-                total = _under(self.total, moves) * (1 if self.total.live else stretch)
+                total = _under(self.total, moves)
+                if not self.total.live:  # an endless schedule, with no run
+                    total = horizon_of(schedule)
                 try:
                     yield moves, self.translate(schedule, total)
                 except NoBuiltIn:
@@ -319,8 +338,8 @@ def _assume_valid(built_in: Schedule) -> None:
     """A built-in's arguments must stay in their ranges. In a row of built-ins, none may be empty."""
     for node in nodes(expr_of(built_in)):
         if isinstance(node, Part):
-            for requirement in node.notes.requirements:
-                assume(requirement)
+            for condition in (*node.notes.assumptions, *node.notes.requirements):
+                assume(_spelled_out(condition))
     in_a_row = "schedules" in built_in.params
     for each in parameters(built_in):
         if not (isinstance(each.value, Traced) and isinstance(each.kind, Number | Whole)):
@@ -332,6 +351,11 @@ def _assume_valid(built_in: Schedule) -> None:
     for steps in _listed_steps(built_in):
         for earlier, later in itertools.pairwise(steps):
             assume(earlier < later)
+
+
+def _spelled_out(condition: Expr) -> Expr:
+    """The code has no constants for a built-in's own intermediate results."""
+    return rewrite(condition, lambda node: _spelled_out(node.args[0]) if isinstance(node, Named) else None)
 
 
 def _listed_steps(built_in: Schedule) -> Iterator[list[Expr]]:

@@ -82,7 +82,8 @@ class _Lowering:
     def _as_call(self, node: Expr) -> Expr | None:
         if isinstance(node, At):
             return self._call(node.args[0], self._inline(node.args[1]))
-        if isinstance(node, Phases | Shared) or (isinstance(node, Named) and isinstance(node.args[0], Phases)):
+        names_phases = isinstance(node, Named) and isinstance(_with_factor_inside(node.args[0]), Phases)
+        if isinstance(node, Phases | Shared) or names_phases:
             return self._call(node, STEP)
         return None
 

@@ -76,8 +76,7 @@ def translated(
         linked = linker.link(built_in)
         vet(linked, curve)
         if linked is not schedule:
-            unfolded(expr_of(schedule), "", {})  # which passes on what each formula assumed
-            unfolded(expr_of(linked), "", {})
+            unfolded(expr_of(schedule), "", {})  # which passes on what the formula assumed
     conditions = [*notes.assumptions, *linker.limits(linked, notes.assumptions)]
     return BuiltIn(linked, total, conditions, _past_the_run(curve, built_in))
 

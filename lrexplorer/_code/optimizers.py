@@ -34,6 +34,7 @@ def check_rate(script: Script) -> Lines:
 def check_one_rate(script: Script) -> Lines:
     """For built-ins that take rates, not factors: groups with other rates would not keep their ratios."""
     script.imports.add("import math")
+    script.base("lr")
     return [
         "for group in optimizer.param_groups:",
         '    if not math.isclose(group["lr"], BASE_LR, rel_tol=1e-6):',

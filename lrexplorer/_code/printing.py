@@ -8,6 +8,7 @@ from .algebra import least, may_raise
 from .cosines import Cosine
 from .lines import INDENT, Lines
 from .lowering import Function, guarded
+from .naming import slug
 from .narrowing import Table
 from .unfolding import Call
 from .wrapping import WIDTH
@@ -58,6 +59,7 @@ class Body:
         self.step = step
         self.arrays = file.dialect.arrays
         self.lines: Lines = []
+        self._shown: dict[int, tuple[str, Expr]] = {}  # by id, so that a shared result is printed once
         self.locals: dict[tuple[str, str], str] = {}
 
     def returning(self, expr: Expr) -> Lines:
@@ -94,7 +96,9 @@ class Body:
         rows = zip(expr.parts, expr.values, (None, *expr.ends), (*expr.ends, None), strict=True)
         for part, value, start, end in rows:
             text = self._result(guarded(value, start, end, f"{part.name} step"))
-            choices.append(self._local(part.name, text) if " " in text else text)
+            is_taken = slug(part.name) in self.locals.values()
+            wish = f"{part.name} value" if is_taken else part.name
+            choices.append(self._local(wish, text) if " " in text else text)
         tests = [f"{self.step} < {self.show(end, _SUM)}" for end in expr.ends]
         if len(tests) == 1:
             return f"{self.arrays}.where({tests[0]}, {choices[0]}, {choices[1]})"
@@ -124,7 +128,9 @@ class Body:
             case Var():
                 return _Term(self.step if node is STEP else node.name)
             case Named():
-                return _Term(self._named(node))
+                if id(node) not in self._shown:
+                    self._shown[id(node)] = self._named(node), node
+                return _Term(self._shown[id(node)][0])
             case Function():
                 return _Term(f"{self.file.helper(node)}({self.show(node.args[0])})")
             case Cosine():

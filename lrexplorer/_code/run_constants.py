@@ -51,7 +51,7 @@ class RunConstants:
 
     def _setting(self, name: str, value: float) -> Const:
         whole = int(value)
-        name = self._names.take("total_tokens" if name == "tokens" else name)
+        name = self._names.take("run_tokens" if name == "tokens" else name)
         return Const(whole if whole == value else value, name, least=min(value, 1))
 
     def _derived(self, name: str, origin: Expr) -> Const:

@@ -3,6 +3,7 @@
 import builtins
 import itertools
 import keyword
+import re
 import sys
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -159,7 +160,9 @@ class Source:
         late = [self._assignment(name) for name, constant in self._constants.items() if constant.late]
         head = [[docstring], *_import_lines(self.imports), self._constant_lines(), refusals, late, late_refusals]
         text = "\n\n".join("\n".join(part) for part in head if part)
-        return text + "\n\n\n" + "\n\n\n".join(self.blocks) + "\n"
+        starts_with_a_function = re.match(r"(#.*\n)*(def |@)", self.blocks[0])
+        gap = "\n\n\n" if starts_with_a_function else "\n\n"
+        return text + gap + "\n\n\n".join(self.blocks) + "\n"
 
     def _constant_lines(self) -> Lines:
         """Those to edit come first. The others follow in the order in which they were needed."""

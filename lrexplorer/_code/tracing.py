@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from .._formula.expr import Const, Expr, Operand, is_plain, lift, named, op
+from .._formula.expr import Const, Expr, Operand, is_plain, lift, op
 from .._formula.shapes import ceil_div, maximum
 from .._model.follow import is_follower
 from .._model.kinds import PREVIOUS, REST, Length, ListOf, Number, Whole, tick_parameter
@@ -226,7 +226,8 @@ class _Tracer:
         name = self.names.take(*wishes, f"whole_{wishes[0]}")
         cut_off = origin.value != steps  # by the start of the run
         constant = Const(steps, name, least=kind.low, origin=None if cut_off else origin)
-        so_far = named(f"{name}_unrounded", place.carry.exact + exact)
+        exact = place.carry.exact + exact
+        so_far = Const(exact.value, f"{name}_unrounded", origin=exact)
         self.carries[id(constant)] = _Carry(so_far, constant if place.carry.is_none else op("ceil", so_far))
         return traced(constant)
 

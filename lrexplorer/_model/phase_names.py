@@ -12,8 +12,11 @@ _ORDINALS = ["second", "third", "fourth", "fifth", "sixth", "seventh", "eighth",
 def phase_name(schedule: Schedule) -> str:
     """What a schedule in whole steps does, such as "warm-up", "hold" or "cosine decay"."""
     planned = [span.phase for span in spans(part("", schedule)) if span.phase.role != "after"]
-    moving_on = [phase.name for phase in planned if phase.role not in ("warmup", "warmdown")]
-    names = [name for name in moving_on or [phase.name for phase in planned] if name]
+    # A warm-up gives the name only if nothing but an endless constant follows it.
+    moving_on = [
+        phase.name for phase in planned if phase.role not in ("warmup", "warmdown") and phase.name != "constant"
+    ]
+    names = [name for name in moving_on or [planned[0].name if planned else ""] if name]
     if len(set(names)) == 1:
         return names[0]
     if definition_of(schedule).family:

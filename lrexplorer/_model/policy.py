@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias, get_args
 
 from .._errors import ScheduleError, invalid, unknown
-from .._formula.expr import Const, Expr, Named, Op, Operand, Var
+from .._formula.expr import OPPOSITES, Const, Expr, Named, Op, Operand, Var
 from .._formula.notes import Notes, note_requirement, noting
 from .annotations import Meaning, kind_of, marks_of
 from .kinds import Maybe, Record
@@ -144,7 +144,7 @@ def require(holds: object, parameter: object, rule: str) -> None:
     """Refuse a combination of parameters, naming the one to change."""
     if not holds:
         raise invalid(_name(parameter), getattr(parameter, "value", parameter), rule)
-    if isinstance(holds, Op):
+    if isinstance(holds, Op) and holds.name in OPPOSITES:
         note_requirement(holds)
 
 

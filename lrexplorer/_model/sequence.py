@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from .._errors import ScheduleError
 from .._formula.evaluate import Floats, evaluate
-from .._formula.expr import FOREVER, At, Const, Expr, Operand, Phase, lift, named, nodes, phases, pin
+from .._formula.expr import FOREVER, At, Const, Expr, Op, Operand, Phase, lift, named, nodes, phases, pin
 from .._formula.numbers import rounded
 from .._formula.shapes import maximum, starting_at
 from .._formula.timeline import landmarks
@@ -103,12 +103,15 @@ def joined(schedule: Schedule, before: Schedule, step: Operand, before_name: str
         return schedule
     curve, past = curve_of(before), part(before_name, before)
     jumps = bool(_jumps(past, np.array([float(step)]))[0])
-    last_step = maximum(lift(step) - 1, 0) if jumps else lift(step)
+    has_stairs = any(isinstance(node, Op) and node.name in ("//", "count") for node in nodes(past))
+    earlier = maximum(lift(step) - 1, 0)
+    on_a_stair = has_stairs and evaluate(past, int(earlier)) == evaluate(past, int(step))
+    last_step = earlier if jumps or on_a_stair else lift(step)
     origin: Expr = At(past, last_step)
     if curve.final is not None and step is curve.length and not jumps:
         origin = lift(curve.final)
-    elif jumps or _jumps(past, landmarks(past)).any():
-        # An edit could move the join onto a jump, or off it.
+    elif jumps or has_stairs or _jumps(past, landmarks(past)).any():
+        # An edit of the generated code could move the join onto a jump, or off it.
         pin(step, *(node for node in nodes(past) if isinstance(node, Const) and node.live and node.integer))
     value = rounded(float(evaluate(past, int(last_step))), 13)
     return filled(schedule, Context(previous=traced(Const(value, "previous", least=0, origin=origin))))

@@ -47,5 +47,5 @@ def node_of(value: Any, name: str = "") -> Expr:
     # Until a phase has its place in a sequence, "previous" can be any number.
     entries = tuple(1.0 if isinstance(entry, str) else entry for entry in value)
     if any(isinstance(entry, Traced) for entry in entries):
-        return Const(entries, name, origin=op("list", *map(node_of, entries)))
-    return Const(entries, name)
+        return Const(entries, name, least=0, origin=op("list", *map(node_of, entries)))
+    return Const(entries, name, least=0)
