@@ -13,7 +13,12 @@ from string import Template
 HERE = Path(__file__).resolve().parent
 PYODIDE = "pyodide@314.0.8"
 PYODIDE_FILES = ["pyodide.mjs", "pyodide.asm.mjs", "pyodide.asm.wasm", "python_stdlib.zip", "pyodide-lock.json"]
-WASM = ["--python-version=3.14", "--platform=pyemscripten_2026_0_wasm32", "--ignore-requires-python"]
+WASM = [
+    "--python-version=3.14",
+    "--platform=pyemscripten_2026_0_wasm32",
+    "--only-binary=:all:",
+    "--ignore-requires-python",
+]
 WIDGET_FRONT_ENDS = ["jupyterlab_widgets==3.0.17", "anywidget"]
 KERNEL = "@jupyterlite/pyodide-kernel-extension"
 KERNEL_WHEELS = Path(sys.prefix, "share/jupyter/labextensions", KERNEL, "static/pypi")
@@ -21,12 +26,14 @@ MARK = ".lrexplorer-site"  # only a folder that has it is replaced
 
 # Much of the download, and never imported. Of Plotly, the explorer uses only the JavaScript.
 UNUSED = ["bin", "etc", "share", "_plotly_utils", "**/tests", "**/*.pyi", "**/*-linux-gnu.so", "numpy/f2py"]
+UNUSED += ["numpy/_core/include", "numpy/**/*.a", "numpy/**/*_tests.*", "anywidget/*extension"]
 PLOTLY_JS = "plotly/package_data/plotly.min.js"
 
 DISABLED = [
     "@jupyterlite/repl-extension:console",  # it would run any code that the address holds
     "@jupyterlite/repl-extension:share",
     "@jupyterlite/application-extension:service-worker-manager",  # the kernel needs no files
+    "@jupyterlab/apputils-extension:notification",
     "@jupyterlab/mathjax-extension",
 ]
 
@@ -63,7 +70,7 @@ def install_packages(folder: Path, work: Path) -> None:
     pip("wheel", "--wheel-dir", work / "wheel", HERE.parent)
     wheels = [*(work / "wheel").iterdir(), *KERNEL_WHEELS.glob("[ip]*.whl")]
     # PyYAML has no wheel for WebAssembly, but its Linux one works without the compiled part.
-    platforms = [*WASM, "--platform=manylinux2014_x86_64", "--only-binary=:all:"]
+    platforms = [*WASM, "--platform=manylinux2014_x86_64"]
     pip("install", "--no-compile", "--target", folder, *platforms, "--requirement", HERE / "packages.txt", *wheels)
 
     plotly_js = (folder / PLOTLY_JS).read_bytes()
@@ -89,7 +96,7 @@ def build_python(folder: Path, work: Path) -> None:
 def build_jupyterlite(folder: Path, work: Path, extensions: list[Path]) -> None:
     options = ["--apps=repl", "--no-sourcemaps", "--no-unused-shared-packages", f"--output-dir={folder}"]
     options += [f"--LiteBuildConfig.federated_extensions={extension}" for extension in extensions]
-    (work / "lite").mkdir()
+    (work / "lite").mkdir(exist_ok=True)
     run(sys.executable, "-m", "jupyterlite_core.app", "build", *options, cwd=work / "lite")
 
 

@@ -6,6 +6,7 @@ import pkgutil
 import sys
 import tempfile
 from argparse import Namespace
+from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -79,6 +80,7 @@ def impostors(folder: Path) -> list[str]:
 def serve(options: Namespace, for_jupyter: list[str]) -> int:
     from .._explorer.opening import first_view
 
+    _refuse_mismatched_widgets()
     paths = [Path(file) for file in options.files]
     first_view(paths, None, None)  # a bad file is an error of one line here, not a traceback in the notebook
     arguments = list(for_jupyter)
@@ -91,6 +93,16 @@ def serve(options: Namespace, for_jupyter: list[str]) -> int:
     else:
         _serve_lab(paths, arguments)
     return 0
+
+
+def _refuse_mismatched_widgets() -> None:
+    """Early releases of ipywidgets 7 admit a front end that can show only those of 8."""
+    widgets, front_end = version("ipywidgets"), version("jupyterlab_widgets")
+    if widgets.startswith("7.") and not front_end.startswith("1."):
+        raise ScheduleError(
+            f"jupyterlab_widgets {front_end} cannot show the controls of ipywidgets {widgets}. "
+            "Run: pip install --upgrade ipywidgets"
+        )
 
 
 def _serve_lab(paths: list[Path], arguments: list[str]) -> None:

@@ -24,7 +24,8 @@ function reportProblem(error) {
 async function load({ packages, downloadBytes, ...options }) {
   reportDownloads(downloadBytes);
   const archive = fetch(new URL("packages.zip", import.meta.url)).then((response) => response.arrayBuffer());
-  const [pyodide, bytes] = await Promise.all([loadBare(options), archive]);
+  const started = loadBare({ ...options, convertNullToNone: true }); // as in any other kernel, a widget's null is None
+  const [pyodide, bytes] = await Promise.all([started, archive]);
   pyodide.unpackArchive(bytes, "zip", { extractDir: pyodide.runPython("import site; site.getsitepackages()[0]") });
   return pyodide;
 }

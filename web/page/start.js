@@ -1,4 +1,4 @@
-// A JupyterLite extension with no build step: it runs the explorer in a console, of which the page shows the output.
+// A JupyterLite extension with no build step: it runs the explorer in a hidden console, and shows its output.
 (() => {
   const CELL = "import lrexplorer as lrx\nlrx.explore()";
 
@@ -6,9 +6,12 @@
     await app.started;
     const panel = await app.commands.execute("console:create", { kernelPreference: { name: "python" } });
     await panel.sessionContext.ready;
-    await panel.console.inject(CELL);
-    const traceback = panel.node.querySelector('[data-mime-type="application/vnd.jupyter.stderr"]');
-    if (traceback && !panel.node.querySelector(".jupyter-widgets")) throw new Error(traceback.textContent);
+    const finished = panel.console.inject(CELL);
+    const { outputArea } = panel.console.cells.get(0);
+    document.querySelector("main").append(outputArea.node); // a console would take Enter and the focus for its prompt
+    await finished;
+    const error = outputArea.model.toJSON().find((output) => output.output_type === "error");
+    if (error) throw new Error(`${error.ename}: ${error.evalue}`);
   }
 
   const plugin = { id: "lrexplorer:start", autoStart: true, activate: (app) => void start(app).catch(loading.fail) };

@@ -1,0 +1,72 @@
+"""What a person does with the explorer, and must be able to do on every host."""
+
+import numpy as np
+from browsing import expect
+from support import assert_same_curve, execute
+
+import lrexplorer as lrx
+
+CONFIG = "learning_rate: 7e-4\nlr_scheduler_type: linear\nwarmup_steps: 30\nmax_steps: 600\n"
+CONFIG_STEPS, CONFIG_RATES = [0, 15, 30, 315, 600], [0, 3.5e-4, 7e-4, 3.5e-4, 0]
+
+
+def assert_code_draws(code, curve):
+    """The numpy code gives the curve that is drawn."""
+    steps, drawn = curve
+    assert_same_curve(execute(code)["schedule"](np.array(steps)), drawn, 1e-9)
+
+
+def assert_copy_is_drawn(tab):
+    """Returns the copied schedule. Plotly's own data follows a moment after the code."""
+    code = tab.copied("Copy")
+    for _ in range(60):
+        try:
+            assert_code_draws(code, tab.curve())
+            break
+        except AssertionError:
+            continue
+    assert_code_draws(code, tab.curve())
+    return execute(code)["schedule"]
+
+
+def choose_numpy(tab):
+    tab.click("numpy")
+    expect(tab.code).to_contain_text("import numpy")
+
+
+def tune_and_copy(tab):
+    choose_numpy(tab)
+    with tab.dragging(tab.knob("warmup_steps"), 30):
+        expect(tab.code).not_to_contain_text("WARMUP_STEPS = 1_000")
+    tab.type("total_steps", "120k")
+    expect(tab.code).to_contain_text("TOTAL_STEPS = 120_000")
+    assert_copy_is_drawn(tab)
+    with tab.dragging(tab.handle("warmup_steps"), 60, 40):
+        expect(tab.entry("peak")).not_to_have_value("3e-4")
+    tab.pick("wsd")
+    expect(tab.entry("decay_steps")).to_be_visible()
+    assert_copy_is_drawn(tab)
+
+
+def open_and_share(tab, folder):
+    """Returns the link."""
+    (config := folder / "args.yaml").write_text(CONFIG)
+    tab.drop(config)
+    expect(tab.code).to_contain_text("7e-4")
+    assert_same_curve(assert_copy_is_drawn(tab)(np.array(CONFIG_STEPS)), CONFIG_RATES, 1e-9)
+
+    tab.unfold("Save")
+    with tab.page.expect_download() as download:
+        tab.click("Save plan")
+    download.value.save_as(folder / "plan.json")
+    link = tab.copied("Copy a link")
+    for plan in (lrx.load(folder / "plan.json"), lrx.explore(link).plan):
+        assert_same_curve(plan.schedule(CONFIG_STEPS), CONFIG_RATES, 1e-9)
+    return link
+
+
+def whole_job(tab, folder):
+    tune_and_copy(tab)
+    link = open_and_share(tab, folder)
+    assert [error for error in tab.errors if "blob:" in error] == []  # our scripts load from blobs
+    return link
