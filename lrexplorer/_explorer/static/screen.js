@@ -111,6 +111,7 @@ function render({ model, el }) {
     watchExports(root, model, kernel, toast);
     watchImports(root, kernel, toast);
     ahead.listen(root);
+    root.addEventListener("pointerdown", ({ target }) => target.closest(".lrx-toast") || toast.hide(), true);
     describeControls(root);
     draw();
     isOwn = await arrive(root, model, kernel, toast);
