@@ -193,7 +193,7 @@ def test_comparison():
     click(ui, "Match area")
     assert ui.schedule.policy == "wsd" and ui.schedule(steps).sum() == pytest.approx(COSINE(steps).sum(), rel=1e-3)
     find(ui, w.Dropdown, "sweep").label = "decay_steps"
-    assert "decay_steps = 4_000" in [trace.name for trace in ui.figure.data]
+    assert "4_000" in [trace.name for trace in ui.figure.data]
     for _ in range(8):
         click(ui, "Pin")
     assert "up to 8" in said(ui)

@@ -50,6 +50,7 @@ class Variant(NamedTuple):
     """The edited curve at one value of a sweep."""
 
     label: str
+    value: str  # as it is typed
     schedule: Schedule
     forecast: Forecast | None
 
@@ -100,7 +101,8 @@ def _fan(view: View, field: Field) -> list[Variant]:
             drawn = None
             if view.loss and view.editing == ("curves", "lr"):
                 drawn, _ = _forecast(view.loss, schedule, view.plan.run.total_steps)
-            fan.append(Variant(f"{field.label} = {show_value(field.at(number))}", schedule, drawn))
+            value = show_value(field.at(number))
+            fan.append(Variant(f"{field.label} = {value}", value, schedule, drawn))
     return fan
 
 

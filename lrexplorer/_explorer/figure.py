@@ -14,6 +14,7 @@ from .._formula.evaluate import Floats, evaluate
 from .._formula.sampling import COLUMNS, outline
 from .._model.plan import group_rates, resolved_curves, title
 from .._model.schedule import Schedule, expr_of
+from .._model.typed import show_value
 from . import axes
 from .analysis import Analysis
 from .bands import phase_shapes
@@ -30,13 +31,14 @@ _WARNING_COLOUR = "#d55e00"
 _BEFORE_THE_START, _PAST_THE_END = -0.012, 1.06  # the whole window, in runs
 _MOST_MARKERS, _MOST_LOG_ROWS = 6, 400
 _FEW_STEPS = 80  # with fewer in view, each gets a dot
+_LEGEND = {"orientation": "h", "x": 0, "yanchor": "top", "font": {"size": 11}}
 
 # In pixels.
 _MARGIN = {"l": 68, "r": 14, "t": 26, "b": 42}
 _HEIGHTS = ((232, 0), (186, 66), (164, 52), (150, 38))  # of the main panel and each other one, by how many those are
 _LOSS_HEIGHT = 96
 _GAP = 20  # above a panel, where its heading stands
-_LEGEND_WIDTH, _LEGEND_ROW = 600, 20
+_LEGEND_WIDTH, _LEGEND_ROW = 440, 20
 
 
 class _Role(Enum):
@@ -65,8 +67,9 @@ def _colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
 
 
-def _sweep_colour(index: int, count: int) -> str:
-    return _SWEEP_COLOURS[round(index * (len(_SWEEP_COLOURS) - 1) / max(count - 1, 1))]
+def _sweep_line(index: int, count: int) -> dict[str, object]:
+    share = index / max(count - 1, 1)
+    return _line(_SWEEP_COLOURS[round(share * (len(_SWEEP_COLOURS) - 1))], 1.25)
 
 
 class Figure:
@@ -133,8 +136,7 @@ class Figure:
 
     def _draw_curves(self) -> None:
         view = self.view
-        compared = len(view.entries) > 1
-        needs_legend = compared or bool(view.plan.groups) or bool(self.analysis.fan)
+        needs_legend = len(view.entries) > 1 or bool(view.plan.groups) or bool(self.analysis.fan)
         edited_first = sorted(range(len(view.entries)), key=lambda index: index != view.active)
         for name in resolved_curves(view.plan):
             panel = self._panel_of[name] = self._add_panel(title(name), _Role.CURVE)
@@ -144,10 +146,16 @@ class Figure:
                 schedule = resolved_curves(plan).get(name, plan.schedule if is_main else None)
                 if schedule is None:
                     continue
-                label = view.label(index) if compared else title(name)
                 line = _line(_colour(index), 2.5 if index == view.active else 1.5)
                 style = {"line": line, "meta": index, "showlegend": is_main and needs_legend}
-                self._add_schedule(panel, label, Clock(view, plan), schedule, **style)
+                self._add_schedule(panel, self._label(index, name), Clock(view, plan), schedule, **style)
+
+    def _label(self, index: int, curve: str) -> str:
+        if len(self.view.entries) > 1:
+            return self.view.label(index)
+        if self.analysis.swept and curve == self.view.editing[1]:
+            return f"now {show_value(self.analysis.swept.value)}"
+        return title(curve)
 
     def _draw_groups(self) -> None:
         rates = group_rates(self.view.plan, every_layer=False)
@@ -158,9 +166,10 @@ class Figure:
 
     def _draw_sweep(self) -> None:
         panel, fan = self._panel_of.get(self.view.editing[1], self._panels[0]), self.analysis.fan
-        for index, (label, schedule, *_) in enumerate(fan):
-            line = _line(_sweep_colour(index, len(fan)), 1.25)
-            self._add_schedule(panel, label, self.clock, schedule, line=line, showlegend=True)
+        for index, variant in enumerate(fan):
+            # In the legend they come first, under the parameter's name. On the plot they lie behind the edited curve.
+            style = {"line": _sweep_line(index, len(fan)), "showlegend": True, "legendrank": 1, "zorder": -1}
+            self._add_schedule(panel, variant.value, self.clock, variant.schedule, **style)
 
     def _draw_logs(self) -> None:
         first, last = self._steps_in_view(self.clock)
@@ -189,6 +198,11 @@ class Figure:
             name = f"loss of {view.label(index)}" if len(view.entries) > 1 else "predicted loss"
             clock = Clock(view, view.entries[index].plan)
             self._add_trace(panel, name, clock, steps, losses, line=_line(_colour(index)))
+        fan = self.analysis.fan
+        for index, variant in enumerate(fan):
+            if variant.forecast:
+                line = _sweep_line(index, len(fan))
+                self._add_trace(panel, f"loss at {variant.value}", self.clock, *variant.forecast, line=line)
 
     def _mark_findings(self) -> None:
         marker = {"symbol": "triangle-up-open", "size": 30, "color": _WARNING_COLOUR, "line": {"width": 2}}
@@ -225,12 +239,15 @@ class Figure:
         main, other = _HEIGHTS[min(len(self._panels), len(_HEIGHTS)) - 1]
         return [main, *(_LOSS_HEIGHT if panel.role is _Role.LOSS else other for panel in self._panels[1:])]
 
+    def _legend_title(self) -> str:
+        return _text(self.analysis.swept.label) if self.analysis.swept else ""
+
     def _legend_height(self) -> int:
         names = [trace["name"] for trace in self.data if trace["showlegend"]]
         if not names:
             return 0
         column_width = 45 + 6 * max(map(len, names))
-        columns = max(_LEGEND_WIDTH // column_width, 1)
+        columns = max((_LEGEND_WIDTH - 7 * len(self._legend_title())) // column_width, 1)
         return 6 + _LEGEND_ROW * math.ceil(len(names) / columns)
 
     def _layout(self) -> dict[str, Any]:
@@ -248,7 +265,7 @@ class Figure:
             "plot_bgcolor": "white",
             "hovermode": "x unified",
             "showlegend": legend > 0,
-            "legend": {"orientation": "h", "x": 0, "y": -_MARGIN["b"] / inner, "yanchor": "top", "font": {"size": 11}},
+            "legend": {**_LEGEND, "y": -_MARGIN["b"] / inner, "title": {"text": self._legend_title()}},
             "shapes": phase_shapes(shaded, view.plan.run.total_steps, self.clock, self.window),
             "annotations": [],
             "xaxis": axes.x_axis(view.axis, self.window) | {"anchor": self._panels[-1].axis},

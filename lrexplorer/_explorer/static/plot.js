@@ -45,7 +45,7 @@ const unpacked = (trace) => Object.fromEntries(Object.entries(trace).map(([key, 
 // What `reshape` cannot change at all.
 const structure = ({ data, layout }) =>
   JSON.stringify([
-    [layout.height, layout.yaxis.type, layout.xaxis.title, layout.margin, layout.annotations],
+    [layout.height, layout.yaxis.type, layout.xaxis.title, layout.margin, layout.annotations, layout.legend],
     layout.shapes.map((shape) => shape.name),
     data.map((trace) => [trace.name, trace.mode]),
   ]);
