@@ -33,6 +33,11 @@ LINE = """(delay) => {
     };
 }"""
 
+NOTE_A_RUN = """(prompt) => {
+    prompt.ran = false;
+    new MutationObserver(() => (prompt.ran ||= /[*0-9]/.test(prompt.textContent))).observe(prompt, { childList: true });
+}"""
+
 
 class Server(NamedTuple):
     base: str
@@ -97,13 +102,20 @@ class Tab:
         route.abort()
 
     def idle(self):
-        expect(self.page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]")).to_be_attached(timeout=120_000)
+        expect(self.page.locator(".jp-StatusBar-TextItem", has_text="Idle")).to_be_visible(timeout=120_000)
         return self
 
     def run_cell(self, nth=0):
-        self.idle().page.locator(".jp-InputArea-editor").nth(nth).click()
-        self.page.keyboard.press("Control+Enter")
-        return self
+        """Jupyter ignores the keys until its kernel has started, so they are pressed until the cell runs."""
+        prompt = self.page.locator(".jp-InputPrompt").nth(nth)
+        self.page.locator(".jp-InputArea-editor").nth(nth).click(timeout=120_000)
+        prompt.evaluate(NOTE_A_RUN)
+        for _ in range(60):
+            self.page.keyboard.press("Control+Enter")
+            self.page.wait_for_timeout(1_000)
+            if prompt.evaluate("prompt => prompt.ran"):
+                return self
+        raise AssertionError("the cell did not run")
 
     def ready(self):
         expect(self.part(".scatterlayer .js-line").first).to_be_attached(timeout=120_000)

@@ -9,6 +9,7 @@ import pytest
 from paging import drag, handles_of, hello, tell, zoom
 
 import lrexplorer as lrx
+from lrexplorer._analysis.loss.model import model_to_dict
 from lrexplorer._explorer import links
 
 LONG = lrx.warmup_cosine(peak=3e-4, total_steps=600_000, warmup_steps=2_000, final=3e-5)
@@ -118,6 +119,16 @@ def test_a_sweep_has_a_colour_and_a_legend_entry_for_each_value():
     ui = lrx.explore(WSD, view={"sweep": ["curves", "lr", "params", "peak"]})
     lines = [trace for trace in ui.figure.data if trace.showlegend]
     assert len(lines) == len({trace.line.color for trace in lines}) == 7
+
+
+def test_each_value_of_a_sweep_has_its_loss_drawn_in_its_colour():
+    model = lrx.LossModel.published("400M")
+    ui = lrx.explore(WSD, view={"sweep": ["curves", "lr", "params", "decay_steps"], "loss": model_to_dict(model)})
+    traces = {trace.name: trace for trace in ui.figure.data}
+    assert traces["loss at 4_000"].line.color == traces["4_000"].line.color
+    assert traces["loss at 4_000"].y[-1] == pytest.approx(
+        model.predict(WSD.replace(decay_steps=4_000), 9_999), abs=1e-3
+    )
 
 
 def test_a_picture_sent_ahead_is_the_one_that_the_move_brings():

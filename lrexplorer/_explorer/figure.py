@@ -201,8 +201,8 @@ class Figure:
         fan = self.analysis.fan
         for index, variant in enumerate(fan):
             if variant.forecast:
-                line = _sweep_line(index, len(fan))
-                self._add_trace(panel, f"loss at {variant.value}", self.clock, *variant.forecast, line=line)
+                style = {"line": _sweep_line(index, len(fan)), "zorder": -1}
+                self._add_trace(panel, f"loss at {variant.value}", self.clock, *variant.forecast, **style)
 
     def _mark_findings(self) -> None:
         marker = {"symbol": "triangle-up-open", "size": 30, "color": _WARNING_COLOUR, "line": {"width": 2}}
@@ -239,16 +239,18 @@ class Figure:
         main, other = _HEIGHTS[min(len(self._panels), len(_HEIGHTS)) - 1]
         return [main, *(_LOSS_HEIGHT if panel.role is _Role.LOSS else other for panel in self._panels[1:])]
 
-    def _legend_title(self) -> str:
-        return _text(self.analysis.swept.label) if self.analysis.swept else ""
+    def _legend_title(self) -> dict[str, object]:
+        text = _text(self.analysis.swept.label) if self.analysis.swept else ""
+        return {"text": text, "side": "top", "font": {"size": 11}}
 
     def _legend_height(self) -> int:
         names = [trace["name"] for trace in self.data if trace["showlegend"]]
         if not names:
             return 0
         column_width = 45 + 6 * max(map(len, names))
-        columns = max((_LEGEND_WIDTH - 7 * len(self._legend_title())) // column_width, 1)
-        return 6 + _LEGEND_ROW * math.ceil(len(names) / columns)
+        columns = max(_LEGEND_WIDTH // column_width, 1)
+        title_height = 14 if self.analysis.swept else 0
+        return 6 + title_height + _LEGEND_ROW * math.ceil(len(names) / columns)
 
     def _layout(self) -> dict[str, Any]:
         view, heights, legend = self.view, self._heights(), self._legend_height()
@@ -265,7 +267,7 @@ class Figure:
             "plot_bgcolor": "white",
             "hovermode": "x unified",
             "showlegend": legend > 0,
-            "legend": {**_LEGEND, "y": -_MARGIN["b"] / inner, "title": {"text": self._legend_title()}},
+            "legend": {**_LEGEND, "y": -_MARGIN["b"] / inner, "title": self._legend_title()},
             "shapes": phase_shapes(shaded, view.plan.run.total_steps, self.clock, self.window),
             "annotations": [],
             "xaxis": axes.x_axis(view.axis, self.window) | {"anchor": self._panels[-1].axis},
