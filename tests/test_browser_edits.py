@@ -135,7 +135,8 @@ def test_zoom_and_pan_stay_within_the_run_and_a_handle_then_moves_finely(tab):
 
 def test_a_move_is_drawn_without_the_kernel_from_a_curve_sent_ahead(tab):
     def line():
-        return tab.part(LINE).first.evaluate("line => Object.values(line.getBoundingClientRect().toJSON())")
+        """The height at which the line ends, in pixels."""
+        return float(tab.part(LINE).first.get_attribute("d").rpartition(",")[2])
 
     def is_drawn_ahead():
         """Whether a move changes the line while the kernel is cut off. If so, it is the line that follows."""
@@ -146,7 +147,7 @@ def test_a_move_is_drawn_without_the_kernel_from_a_curve_sent_ahead(tab):
             at_once = line()
         tab.copied("Copy as Python")
         tab.curve()
-        assert at_once == before or at_once == pytest.approx(line(), abs=1)
+        assert at_once == before or at_once == pytest.approx(line(), abs=0.1)
         return at_once != before
 
     def arrives():

@@ -201,8 +201,8 @@ class Figure:
         fan = self.analysis.fan
         for index, variant in enumerate(fan):
             if variant.forecast:
-                style = {"line": _sweep_line(index, len(fan)), "zorder": -1}
-                self._add_trace(panel, f"loss at {variant.value}", self.clock, *variant.forecast, **style)
+                (steps, losses), line = variant.forecast, _sweep_line(index, len(fan))
+                self._add_trace(panel, f"loss at {variant.value}", self.clock, steps, losses, line=line, zorder=-1)
 
     def _mark_findings(self) -> None:
         marker = {"symbol": "triangle-up-open", "size": 30, "color": _WARNING_COLOUR, "line": {"width": 2}}
