@@ -132,6 +132,20 @@ def test_resumes_into_a_longer_run_with_another_peak(key, native, tmp_path):
     assert_same_curve([update["lr"][0] for update in seen], longer.schedule(np.arange(8, 16)), 1e-9)
 
 
+@every_wiring
+@pytest.mark.parametrize(
+    "run",
+    [EPOCHS.replace(accumulation=1), lrx.Run(tokens=480, sequence_length=10, batch_size=2)],
+    ids=["epochs", "tokens"],
+)
+def test_an_edited_accumulation_changes_the_loop_too(key, run, tmp_path):
+    code = wired(lrx.Plan(run, lr=COSINE), key).replace("ACCUMULATION = 1", "ACCUMULATION = 3")
+    edited = lrx.Plan(run.replace(accumulation=3), lr=COSINE)
+    seen = updates(code, key, edited.run, tmp_path)
+    assert_same_curve([update["lr"][0] for update in seen], edited.schedule(np.arange(edited.run.total_steps)), 1e-9)
+    assert seen[0]["samples"] == 6
+
+
 def test_accelerate_does_not_count_a_skipped_update():
     plan, model, rates = lrx.Plan(lrx.Run(12), lr=COSINE), torch.nn.Linear(1, 1), []
     pasted, batches = execute(wired(plan, "accelerate")), itertools.count()
@@ -217,8 +231,6 @@ def test_files_are_clean_and_only_define_things(tmp_path):
     for number, (plan, key) in enumerate(itertools.product(plans, WIRINGS)):
         (tmp_path / f"wired_{number}.py").write_text(code := wired(plan, key))
         pasted = execute(code)
-        assert pasted["RUN_UPDATES"] == plan.run.total_steps
-        assert ("ACCUMULATION" in code) == (plan.run.accumulation > 1)
     assert [pasted[name](0) for name in ("train", "make_trainer", "check_epoch")] == [0.1, 0.2, 0.3]
     ruff = [sys.executable, "-m", "ruff", "check", "--isolated", "--extend-select=E,W,F,I,B", tmp_path]
     result = subprocess.run(ruff, capture_output=True, text=True)

@@ -24,15 +24,13 @@ class _Run:
 
     def __init__(self, script: Script) -> None:
         self._script, self._run = script, script.plan.run
-        self.accumulates = self._run.accumulation > 1
+        self.updates = script.run_steps()
         self.has_epochs = bool(self._run.steps_per_epoch)
+        # Where lengths are worked out from ACCUMULATION, it can be edited, so the loop must obey even a 1.
+        self.accumulates = self._run.accumulation > 1 or self.has_epochs or script.defines("ACCUMULATION")
         # An epoch may end in an update that has too few batches.
-        self.drops_incomplete = self.accumulates and self.has_epochs and self._run.drop_last
-        self.keeps_incomplete = self.accumulates and self.has_epochs and not self._run.drop_last
-
-    @property
-    def updates(self) -> str:
-        return self._script.run_steps()
+        self.drops_incomplete = self.has_epochs and self._run.drop_last
+        self.keeps_incomplete = self.has_epochs and not self._run.drop_last
 
     @property
     def epoch(self) -> str:
@@ -58,11 +56,9 @@ def _checking_epoch(script: Script, run: _Run, loader: str) -> Lines:
         return []
     if run.drops_incomplete:
         updates = f"len(loader) // {run.accumulation}"
-    elif run.keeps_incomplete:
+    else:
         script.imports.add("import math")
         updates = f"math.ceil(len(loader) / {run.accumulation})"
-    else:
-        updates = "len(loader)"
     name = script.claim("check_epoch")
     body = [
         *docstring("Refuse a loader whose epoch is not the one that the schedule was planned for."),
@@ -74,6 +70,11 @@ def _checking_epoch(script: Script, run: _Run, loader: str) -> Lines:
     return [f"{name}({loader})"]
 
 
+def _stated(script: Script, setting: str, value: int) -> str:
+    """A setting of the run in a sentence: its constant, if the file has one, so that an edit leaves it true."""
+    return script.run_constant(setting) if script.defines(setting.upper()) else f"{value:,}"
+
+
 def _usage(script: Script, step: str) -> str:
     """What the plan asks of the caller. `step` is where their code finds the number of the update."""
     plan, sentences = script.plan, []
@@ -83,8 +84,9 @@ def _usage(script: Script, step: str) -> str:
     if plan.groups:
         sentences.append('Give it a parameter group for each key of group_rates(0), with that key as its "name".')
     if run.batch_size:
-        devices = f"on each of {run.devices:,} devices" if run.devices > 1 else "on one device"
-        sentences.append(f"The run is planned for batches of {run.batch_size:,} {devices}.")
+        batch_size, devices = _stated(script, "batch_size", run.batch_size), _stated(script, "devices", run.devices)
+        where = "on one device" if devices == "1" else f"on each of {devices} devices"
+        sentences.append(f"The run is planned for batches of {batch_size} {where}.")
     if run.batch_changes:
         steps = ", ".join(written(stage.step) for stage in clock_of(run).stages[1:])
         change = "grows steadily until" if run.batch_ramp else "changes at"
