@@ -17,16 +17,15 @@ def assert_code_draws(code, curve):
 
 
 def assert_copy_is_drawn(tab):
-    """Returns the copied schedule. Plotly's own data follows a moment after the code."""
-    code = tab.copied("Copy")
-    for _ in range(60):
+    """Returns the copied schedule. The last moves of a drag may still be on their way, so it looks more than once."""
+    for tries_left in reversed(range(30)):
+        code = tab.copied("Copy")
         try:
             assert_code_draws(code, tab.curve())
-            break
+            return execute(code)["schedule"]
         except AssertionError:
-            continue
-    assert_code_draws(code, tab.curve())
-    return execute(code)["schedule"]
+            if not tries_left:
+                raise
 
 
 def choose_numpy(tab):
@@ -52,7 +51,8 @@ def open_and_share(tab, folder):
     """Returns the link."""
     (config := folder / "args.yaml").write_text(CONFIG)
     tab.drop(config)
-    expect(tab.code).to_contain_text("7e-4")
+    expect(tab.part(".lrx-facts")).to_contain_text("7e-4")
+    choose_numpy(tab)
     assert_same_curve(assert_copy_is_drawn(tab)(np.array(CONFIG_STEPS)), CONFIG_RATES, 1e-9)
 
     tab.unfold("Save")
