@@ -37,6 +37,7 @@ def states(*configs, **answers):
         (("a.py", "learning_rate = 1e-4\nmax_steps = 9"), "no known trainer"),
         (("a.sh", "python a.py --base_model x --learning_rate 1e-4 --num_epochs 1 --micro_batch_size 2"), "no known"),
         ({"optimizer": {"lr": 1e-4}, "training": {"steps": 9}}, "no known trainer"),
+        ({"learning_rate": 1e-4, "micro_batch_size": 2, "max_steps": 9}, "no known trainer"),
         (
             {"optimizer": {"lr": 1e-4}, "scheduler": {"name": "cosine", "t_warmup": "9ba"}, "max_duration": 9},
             "no known",

@@ -190,8 +190,8 @@ def _index(answer: object, titles: list[str]) -> int:
     """An answer is a title, a part of just one, or its place from 1."""
     if answer in titles:
         return titles.index(str(answer))
-    if answer in range(1, len(titles) + 1):
-        return int(float(str(answer))) - 1
+    if isinstance(answer, int | float) and answer in range(1, len(titles) + 1):
+        return int(answer) - 1
     matches = [at for at, title in enumerate(titles) if normal_key(str(answer)) in normal_key(title)]
     if len(matches) != 1:
         raise unknown("schedule", answer, titles)

@@ -40,10 +40,12 @@ class Config:
         """The value that is given, or else the trainer's default, or else a stand-in."""
         given = self.get(key)
         if given is not None:
-            if key.default is None and not self._is_in_files(key) and not self.is_open(key.name):
+            was_asked = key.default is None or (key.asks_if_blank and self.files.has(*key.spellings))
+            if was_asked and not self._is_in_files(key) and not self.is_open(key.name):
                 self._ask(key, given, "answered")
             return given
-        if key.default is not None:
+        was_left_blank = key.asks_if_blank and self.files.has(*key.spellings) and key.name not in self.overrides
+        if key.default is not None and not was_left_blank:
             return self.use(key, Use(key.name, key.default, DEFAULTS))
         return self._stand_in(key)
 
@@ -155,7 +157,8 @@ class Config:
         for full in filter(None, (key.fact, *key.spellings)):
             for name, value in reversed(list(self.overrides.items())):
                 if f".{full}".endswith(f".{name}"):
-                    return None if value is None or value in key.unset else Use(name, value, OVERRIDES)
+                    is_unset = value is None or (name != key.fact and value in key.unset)
+                    return None if is_unset else Use(name, value, OVERRIDES)
         in_files = self._find_in_files(key)
         if in_files and not self._is_unknown(key, in_files.value):
             return in_files

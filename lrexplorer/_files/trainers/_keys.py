@@ -78,6 +78,7 @@ class Key(Generic[T]):
     stand_in: T | None = None  # what to draw with while the question is open
     unit: str = ""  # what follows the number, as the T of OLMo's "50e9T" does
     per_step: float = 0  # how much of it makes a step, where a length need not be whole steps
+    asks_if_blank: bool = False  # a file that leaves it empty does not mean the default
     tunable: bool = True  # writing a schedule back may change it
     exclusive: bool = False  # the trainer fails if it is set where it has no use
 
@@ -135,7 +136,16 @@ def epochs_key(
 
 def rate_key(spelled: str, default: float | None = None, *, loosely: str = "", fact: str = "") -> Key[float]:
     question = "What is the learning rate?"
-    return Key(spelled, NUMBER, default, fact=fact, loosely=loosely, question=question, stand_in=1e-4)
+    return Key(
+        spelled,
+        NUMBER,
+        default,
+        fact=fact,
+        loosely=loosely,
+        question=question,
+        stand_in=default or 1e-4,
+        asks_if_blank=True,
+    )
 
 
 DATASET_SIZE = run_key("dataset_size")

@@ -30,7 +30,8 @@ class Block:
 
     @cached_property
     def by_key(self) -> Mapping[str, Setting]:
-        return {key: setting for setting in self.section.settings if (key := self.inner_key(setting))}
+        prefix = f"{self.root}." if self.root else ""
+        return {key[len(prefix) :]: setting for key, setting in self.section.by_key.items() if key.startswith(prefix)}
 
     def has(self, *marks: str) -> bool:
         """Whether it has all the keys of any one mark, such as "epochs imgsz"."""

@@ -10,14 +10,28 @@ from ..._model.schedule import Schedule
 from . import _trainer_length as length
 from . import hugging_face
 from ._config import Config
-from ._keys import COUNT, FLAG, POSITIVE, SHARE, TEXT, TOTAL_STEPS, WHOLE, Key, epochs_key, one_of, rate_key, run_key
+from ._keys import (
+    COUNT,
+    FLAG,
+    NUMBER,
+    POSITIVE,
+    SHARE,
+    TEXT,
+    TOTAL_STEPS,
+    WHOLE,
+    Key,
+    epochs_key,
+    one_of,
+    rate_key,
+    run_key,
+)
 from ._lengths import Batch, devices, devices_if_known, exact_run, has_stated_total, share
 from ._parameters import make
 from ._trainer import Block, Trainer
 
 LEARNING_RATE = rate_key("learning_rate")
 SCHEDULER = Key("lr_scheduler", one_of(*hugging_face.TYPES), "cosine")
-WARMUP_STEPS = Key("warmup_steps", WHOLE)
+WARMUP_STEPS = Key("warmup_steps", NUMBER)  # below 1, it is a ratio to the Trainer
 WARMUP_RATIO = Key("warmup_ratio", SHARE)
 FLOOR = Key("cosine_min_lr_ratio", SHARE)
 FLOOR_FROM = Key("cosine_constant_lr_ratio", SHARE)
@@ -36,12 +50,10 @@ _PACKED_STEPS = replace(TOTAL_STEPS, question="With its samples packed, how many
 def claims(block: Block) -> bool:
     if block.section.program.endswith(".py"):
         return False  # such as alpaca-lora's finetune.py, whose options axolotl's keys came from
-    if block.has("batch_size") and not block.has("datasets"):
-        return False
-    if block.has("learning_rate sample_packing", "learning_rate base_model num_epochs"):
+    if block.has("learning_rate sample_packing", "learning_rate base_model datasets.0.path"):
         return True
-    has_own_key = block.has("base_model", "num_epochs", "sequence_len", "warmup_ratio", "lr_scheduler", "max_steps")
-    return has_own_key and block.has("learning_rate micro_batch_size") and not block.has("min_lr")
+    is_marked = block.has("micro_batch_size num_epochs", "micro_batch_size base_model", "base_model num_epochs")
+    return is_marked and block.has("learning_rate") and not block.has("batch_size", "min_lr")
 
 
 def _replicas(config: Config, count: int) -> int:
@@ -88,7 +100,7 @@ def _warmup(config: Config, run: Run) -> int | str:
     steps = config.get(WARMUP_STEPS)
     if steps is not None:
         config.no_effect("warmup_steps wins", WARMUP_RATIO)
-        return _never_one(steps)
+        return share(run, steps, math.ceil(steps * run.total_steps)) if steps < 1 else _never_one(int(steps))
     ratio = config.get(WARMUP_RATIO)
     if _is_grpo(config):  # axolotl does not know the length then, and leaves the rounding to the Trainer
         ratio = 0.03 if ratio is None else ratio
@@ -104,7 +116,6 @@ def _never_one(steps: int) -> int:
 
 
 def _scheduler(config: Config, run: Run, peak: float, warmup: int | str) -> Schedule:
-    config.refuse("axolotl's restarts are not drawn", *_RESTARTS)
     name, floor = config[SCHEDULER], None
     if name == "cosine":
         config.refuse("axolotl's quadratic warm-up is not drawn", _QUADRATIC)
@@ -127,6 +138,7 @@ def _scheduler(config: Config, run: Run, peak: float, warmup: int | str) -> Sche
 
 
 def read(config: Config) -> Plan:
+    config.refuse("axolotl's restarts are not drawn", *_RESTARTS)
     run, peak = _run(config), config[LEARNING_RATE]
     warmup = _warmup(config, run)
     return hugging_face.plan(config, run, peak, warmup, lambda: _scheduler(config, run, peak, warmup))

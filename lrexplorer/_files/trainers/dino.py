@@ -134,6 +134,7 @@ TRAINER = Trainer(
     marked_by(
         "train.official_epoch_length",
         "optim.scaling_rule",
+        "schedules.lr.freeze_last_layer_epochs",
         "train.batch_size_per_gpu student.block_chunks",
         "train.batch_size_per_gpu student.arch",
     ),

@@ -58,19 +58,20 @@ def claims(block: Block) -> bool:
         return False
     if str(block.value("lr_scheduler_type")).lower() in TYPES or block.has("per_device_train_batch_size"):
         return True
-    # Else its schedule keys must all be the Trainer's, and no script's own.
-    keys = set()
+    beside_the_rate = ("model_name_or_path", "max_steps", "warmup_steps", "warmup_ratio")
+    is_likely = block.has("num_train_epochs") or (block.has("learning_rate") and block.has(*beside_the_rate))
+    return is_likely and _has_only_own_keys(block)
+
+
+def _has_only_own_keys(block: Block) -> bool:
+    """Whether the file's schedule keys are all the Trainer's, and none a script's own variable."""
     for setting in filter(is_about_the_schedule, block.section.settings):
         key = block.inner_key(setting)
         if setting.feeds and key not in _OWN_KEYS:
             continue  # it only holds a value for another key
-        if key is None or is_own_code(setting):
+        if key is None or is_own_code(setting) or key.partition(".")[0] not in (*_OWN_KEYS, "deepspeed"):
             return False
-        keys.add(key.partition(".")[0])
-    keys.discard("deepspeed")
-    is_telling = block.has("num_train_epochs", "learning_rate model_name_or_path")
-    is_telling |= block.has("learning_rate max_steps", "learning_rate warmup_steps", "learning_rate warmup_ratio")
-    return is_telling and keys <= _OWN_KEYS
+    return True
 
 
 def _is_swift(config: Config) -> bool:
@@ -83,13 +84,13 @@ def _is_grpo(config: Config) -> bool:
 
 
 def _peak(config: Config) -> float:
-    """The Trainer's default holds only where nothing suggests another, and where the rate was not left blank."""
+    """The Trainer's default holds only where nothing suggests another."""
     callee = config.files.main.block.callee
     if callee in _TRL_RATES:
         return config[LEARNING_RATE.defaulting_to(_TRL_RATES[callee])]
     likely = next((rate for key, rate in _OTHER_RATES.items() if config.files.has(key)), None)
-    if likely or config.files.has("learning_rate"):
-        return config[replace(LEARNING_RATE, default=None, stand_in=likely or LEARNING_RATE.default)]
+    if likely:
+        return config[replace(LEARNING_RATE, default=None, stand_in=likely)]
     return config[LEARNING_RATE]
 
 

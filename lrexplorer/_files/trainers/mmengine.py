@@ -230,5 +230,6 @@ TRAINER = Trainer(
     claims,
     read,
     harmless="model.* *_pipeline* train_dataloader.dataset.pipeline.* train_dataloader.*sampler.* optimizer.* "
-    "train_cfg.dynamic_intervals* param_scheduler.*param_name param_scheduler.*_delete_ param_scheduler.*verbose",
+    "train_cfg.by_epoch train_cfg.dynamic_intervals* "
+    "param_scheduler.*param_name param_scheduler.*_delete_ param_scheduler.*verbose",
 )
