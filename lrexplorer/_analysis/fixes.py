@@ -5,18 +5,18 @@ from contextlib import suppress
 from typing import NamedTuple, TypeAlias
 
 from .._errors import ScheduleError
-from .._model.kinds import REST, Flag
-from .._model.parameters import Path, children, parameter_at, parameters, path_of, replaced, value_at
+from .._model.kinds import REST, Flag, Length, ListOf
+from .._model.parameters import Parameter, Path, children, parameter_at, parameters, path_of, replaced, value_at
 from .._model.plan import Plan
 from .._model.run import Run
-from .._model.schedule import Schedule
+from .._model.schedule import Schedule, definition_of, needs_of
 from .._model.typed import show_value
 from .checks import Finding, check
 from .checks.values import TOO_HIGH, with_minus_sign
 
 _Edit: TypeAlias = dict[Path, object]
 
-_TICKS = ("steps_per_tick", "iters_per_epoch")  # the parameters that hold the updates between two scheduler steps
+_WHOLE: Path = ()
 
 
 class Fix(NamedTuple):
@@ -49,6 +49,8 @@ def _with_curve(plan: Plan, name: str, curve: Schedule) -> Plan:
 
 
 def _label(curve: Schedule, edit: _Edit) -> str:
+    if _WHOLE in edit:
+        return "Step it once an epoch"
     changes = []
     for path, value in edit.items():
         parameter = parameter_at(curve, path)
@@ -85,17 +87,29 @@ def _last_phase_to_the_end(curve: Schedule) -> Iterator[_Edit]:
 
 
 def _in_epochs(curve: Schedule, run: Run) -> Iterator[_Edit]:
-    """A scheduler that ticks does so once an epoch. Otherwise its milestones count epochs."""
+    """A scheduler that ticks does so once an epoch. Otherwise its milestones count epochs, or all of it does."""
     if not run.steps_per_epoch:
         return
     own = list(parameters(curve, longest=100))
-    ticks = [each.path for each in own if each.name in _TICKS and each.value == 1]
+    ticks = [each.path for each in own if _is_tick(each) and each.value == 1]
     if len(ticks) == 1:
         yield dict.fromkeys(ticks, "1 epoch")
-    for each in own:
-        is_list_of_steps = isinstance(each.value, tuple) and all(isinstance(item, int) for item in each.value)
-        if is_list_of_steps and not ticks:
-            yield {each.path: [f"{item} epochs" for item in each.value]}
+    if ticks:
+        return
+    for each in filter(_is_list_of_steps, own):
+        yield {each.path: [f"{item} epochs" for item in each.value]}
+    if not needs_of(curve) and "steps_per_tick" not in curve.params:
+        yield {_WHOLE: curve.replace(steps_per_tick="1 epoch")}
+
+
+def _is_tick(parameter: Parameter) -> bool:
+    """Whether it holds the updates between two steps of its scheduler."""
+    return parameter.name == definition_of(parameter.owner).tick
+
+
+def _is_list_of_steps(parameter: Parameter) -> bool:
+    is_lengths = isinstance(parameter.kind, ListOf) and isinstance(parameter.kind.kind, Length)
+    return is_lengths and all(isinstance(item, int) for item in parameter.value or ())
 
 
 def _switches(curve: Schedule, run: Run) -> Iterator[_Edit]:

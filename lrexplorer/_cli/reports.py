@@ -18,13 +18,15 @@ from .._files.document import Document
 from .._files.logs import Log, parse_log, read_log
 from .._files.sources import Kind, documents_of, kind_of
 from .._files.writing import rewritten
+from .._model.parameters import parameters
 from .._model.plan import Plan, resolved_curves
-from .._model.schedule import curve_of
+from .._model.schedule import Schedule, curve_of
 from .._model.typed import read_untyped
 
 CONFIG_TARGET = "config"
 LOG_KIND = "log"  # of the finding that a log does not match
-_LONGEST_SCHEDULE = 2_000  # characters: a log's own points would fill the screen
+_LONGEST_SCHEDULE = 2_000  # characters
+_MOST_ITEMS = 20
 
 
 class _Inputs(NamedTuple):
@@ -66,7 +68,7 @@ def _inputs(options: Namespace, log_path: str | None = None) -> _Inputs:
     logs = [document for document in documents if kind_of(document) is Kind.LOG]
     configs = [document for document in documents if document not in logs]
     if log_path is not None and not log_path.strip():
-        raise invalid("--log", log_path, "it must be the path of a log. Is a shell variable empty?")
+        raise invalid("--log", log_path, "it must be the path of a log; a shell variable may be empty")
     if len(logs) > 1 or (log_path and not configs):
         raise ScheduleError("These are several logs: name one, alone or with its config.")
     if not (log_path or logs):
@@ -167,11 +169,20 @@ def _as_data(report: _Report) -> dict[str, object]:
     }
 
 
+def _in_a_line(schedule: Schedule) -> str:
+    """The Python that makes it, unless that would fill the screen, as a log's own points do."""
+    lists = [each for each in parameters(schedule, longest=0) if isinstance(each.value, tuple)]
+    items = max((len(each.value) for each in lists), default=0)
+    if items > _MOST_ITEMS:
+        return f"{schedule.policy}, with {items:,} values (--json prints them)"
+    return textwrap.shorten(repr(schedule), _LONGEST_SCHEDULE, placeholder=" …")
+
+
 def _as_lines(report: _Report) -> list[str]:
     plan = report.plan
     known = [f"{name} {value}" for name, value in worded(facts(plan)).items()]
     lines = [
-        textwrap.shorten(repr(plan.schedule), _LONGEST_SCHEDULE, placeholder=" …"),
+        _in_a_line(plan.schedule),
         "; ".join([f"{plan.run.total_steps:,} steps", *known]),
         *(f"note: {note}" for note in report.notes),
     ]

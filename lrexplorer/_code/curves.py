@@ -11,7 +11,7 @@ from .._formula.numbers import rounded
 from .._formula.sampling import summit
 from .._model.kinds import PREVIOUS, ListOf, Number
 from .._model.parameters import parameters, path_of, value_at
-from .._model.plan import DRIVEN, LayerDecay, Plan
+from .._model.plan import DRIVEN, LayerDecay, Plan, counts_epochs
 from .._model.policy import GROUP_BASE
 from .._model.schedule import Schedule, curve_of, expr_of
 from .._model.traced import Traced, node_of
@@ -187,6 +187,8 @@ class Script(Source):
 
     def finish(self, usage: str = "") -> str:
         paragraphs = [usage]
+        if counts_epochs(self.plan):
+            paragraphs.insert(0, "A step is an epoch here: schedule(0) is the rate of the whole first one.")
         if free := [function for name, function in self.functions.items() if name not in DRIVEN]:
             calls = ", ".join(f"{function}(step)" for function in free)
             paragraphs.append(textwrap.fill(f"Call these in your training loop: {calls}.", WIDTH))

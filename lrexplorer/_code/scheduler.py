@@ -7,7 +7,7 @@ keeps the optimizer's state from bringing back old settings. So the order of loa
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from .._model.plan import resolved_curves
+from .._model.plan import counts_epochs, resolved_curves
 from .._model.schedule import curve_of
 from . import optimizers
 from .curves import Script
@@ -60,6 +60,8 @@ class _MakeScheduler:
     def add_to(self, script: Script, building: Lines) -> None:
         optimizers.add_keep_settings(script, self.kept)
         summary = "Call scheduler.step() after each optimizer.step()."
+        if counts_epochs(script.plan):
+            summary = "Call scheduler.step() once an epoch, after its last optimizer.step()."
         body = [
             *docstring(summary, optimizers.HOW_TO_RESUME, *self.usage),
             optimizers.UNWRAP,

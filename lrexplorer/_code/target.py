@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from .._model.plan import Plan
+from .._errors import ScheduleError
+from .._model.plan import Plan, counts_epochs
 
 
 class Options(NamedTuple):
@@ -16,3 +17,13 @@ class Target(NamedTuple):
     order: int  # its place among the targets
     has_built_ins: bool = False  # `native` chooses between a formula and the framework's own schedulers
     takes_wiring: bool = False
+
+
+def refuse_epochs(plan: Plan, stepper: str) -> None:
+    """For code that steps the schedule itself: it would spend an epoch's rate on each update."""
+    if counts_epochs(plan):
+        raise ScheduleError(
+            f"This schedule counts epochs, as its log did, and {stepper} steps it once an update. "
+            "How many updates is an epoch? Pass that to lrx.identify as steps_per_epoch.",
+            missing=["steps_per_epoch"],
+        )

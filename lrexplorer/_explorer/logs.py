@@ -6,12 +6,12 @@ import numpy as np
 
 from .._analysis.logs.clock import with_stride
 from .._analysis.logs.identify import Match, identify
-from .._analysis.logs.plans import counts_epochs, plan_of_match
+from .._analysis.logs.plans import plan_of_match
 from .._analysis.logs.verdict import verdict
 from .._analysis.loss.model import LossModel
 from .._errors import ScheduleError
 from .._files.logs import Log, parse_log
-from .._model.plan import Plan, as_plan
+from .._model.plan import Plan, as_plan, counts_epochs
 from .view import Entry, View
 
 _MATCHES: WeakKeyDictionary[Log, list[Match]] = WeakKeyDictionary()

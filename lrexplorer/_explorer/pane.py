@@ -3,11 +3,11 @@
 import difflib
 from typing import NamedTuple
 
-from .._analysis.logs.plans import counts_epochs
 from .._code import TARGETS, to_code
 from .._errors import ScheduleError
 from .._files.document import Document
 from .._files.writing import rewritten
+from .._model.plan import counts_epochs
 from .view import MY_CONFIG, View
 
 _CONTEXT = 2  # lines around each change

@@ -272,6 +272,7 @@ class Phase(NamedTuple):
     `name` says what it does. `role` tells the checks what to expect: a "warmup" rises, a "warmdown" is
     a warm-up that falls on purpose, and a "decay" should end with the run. With `seam`, the next phase
     should join this one without a jump. `fails` says what the original does here, if it raises or gives NaN.
+    With `then_rests`, its trainer runs on for a while after this decay, on purpose.
     """
 
     name: str
@@ -280,6 +281,7 @@ class Phase(NamedTuple):
     role: Role = ""
     seam: bool = False
     fails: str = ""
+    then_rests: bool = False
 
 
 class Stretch(NamedTuple):

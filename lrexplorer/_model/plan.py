@@ -17,7 +17,7 @@ from .kinds import Name, Number, Whole
 from .provenance import Provenance, provenance_from_dict
 from .rescale import rescaled
 from .run import FIELDS, Run, run_from_dict, valid_run
-from .schedule import Child, Schedule, curve_of, horizon_of
+from .schedule import Child, Schedule, curve_of, horizon_of, is_by_epoch
 
 MAX_CURVES = 12
 MAX_GROUPS = 64
@@ -157,7 +157,7 @@ class Plan(Immutable):
         valid_run(run)
         curves = {name: rescaled(curve, self.run, run) for name, curve in self.curves.items()}
         groups = _each_schedule(self.groups, lambda group: rescaled(group, self.run, run))
-        return _plan(run, groups, self.notes, curves, self._provenance)
+        return _plan(run, groups, self.notes, curves, self._provenance._replace(counts_epochs=False))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write it as JSON, which `lrx.load` and the explorer open."""
@@ -173,8 +173,9 @@ class Plan(Immutable):
             "groups": {name: _plain_group(group) for name, group in self._own_groups.items()},
             "notes": list(self.notes),
         }
-        if any(self._provenance):
-            data["provenance"] = self._provenance.to_dict()
+        provenance = self._provenance._replace(counts_epochs=counts_epochs(self))
+        if any(provenance):
+            data["provenance"] = provenance.to_dict()
         return data
 
     def _key(self) -> tuple[object, ...]:
@@ -359,6 +360,11 @@ def stated_run(plan: Plan) -> Run | None:
 def provenance_of(plan: Plan) -> Provenance:
     """What it remembers of the files that it was read from, through any edit."""
     return plan._provenance
+
+
+def counts_epochs(plan: Plan) -> bool:
+    """Whether its steps are epochs of unknown length, as those of its log were."""
+    return plan._provenance.counts_epochs or any(map(is_by_epoch, plan._own_curves.values()))
 
 
 def with_provenance(plan: Plan, provenance: Provenance) -> Plan:

@@ -11,7 +11,7 @@ from .._errors import ScheduleError, invalid, unknown
 from .._formula.expr import OPPOSITES, Const, Expr, Named, Op, Operand, Var
 from .._formula.notes import Notes, note_requirement, noting
 from .annotations import Meaning, kind_of, marks_of
-from .kinds import Maybe, Record
+from .kinds import Maybe, Record, tick_parameter
 
 GROUP_BASE = Var("base", integer=False)  # a parameter group's own starting value
 FORMULA = "formula"  # the policy of a user's own formula
@@ -77,6 +77,16 @@ class Definition:
             meaning: sorted(self._marked(meaning), key=lambda name: not isinstance(fields[name], Maybe))
             for meaning in get_args(Meaning)
         }
+
+    @cached_property
+    def tick(self) -> str | None:
+        """The parameter that holds the updates between two steps of its scheduler, which its lengths count in."""
+        fields = self.parameters.fields
+        names = [
+            *map(tick_parameter, fields.values()),
+            "steps_per_tick",
+        ]  # which `Schedule.replace` gives to any
+        return next((name for name in names if name in fields), None)
 
     def _marked(self, mark: str) -> list[str]:
         return [name for name, annotation in self.body.__annotations__.items() if mark in marks_of(annotation)]

@@ -47,6 +47,7 @@ class Schedule(Immutable):
     _children: list[Schedule]
     _depth: int
     _parts: int
+    _is_by_epoch = False  # no part of its value: it was identified from a log of epochs, which are its steps
 
     def __init__(self, policy: str, params: Mapping[str, Any]) -> None:
         found = definition(policy).for_params(params)
@@ -119,17 +120,23 @@ class Schedule(Immutable):
 
     def replace(self, /, **params: Any) -> Schedule:
         """The same policy with some parameters changed. Any takes `steps_per_tick`, to move once in so many steps."""
-        if "steps_per_tick" in params and "steps_per_tick" not in self.params:
-            steps_per_tick = params.pop("steps_per_tick")
-            return self.replace(**params)._within("paced", steps_per_tick=steps_per_tick)
-        return Schedule(self.policy, {**self.params, **params})
+        if "steps_per_tick" not in params:
+            return self._counting_alike(Schedule(self.policy, {**self.params, **params}))
+        if "steps_per_tick" in self.params:
+            return Schedule(self.policy, {**self.params, **params})
+        steps_per_tick = params.pop("steps_per_tick")
+        return Schedule("paced", {"schedule": self.replace(**params), "steps_per_tick": steps_per_tick})
 
     def resolve(self, run: Run) -> Schedule:
         """The same schedule in whole steps of `run`."""
         return filled(self, Context(clock_of(valid_run(run))))
 
     def _within(self, combinator: str, **params: Any) -> Schedule:
-        return Schedule(combinator, {"schedule": self, **params})
+        return self._counting_alike(Schedule(combinator, {"schedule": self, **params}))
+
+    def _counting_alike(self, edited: Schedule) -> Schedule:
+        """A length with a unit is counted in a run's updates."""
+        return by_epoch(edited) if self._is_by_epoch and has_curve(edited) else edited
 
     def __mul__(self, other: Schedule | float) -> Schedule:
         if not isinstance(other, Schedule):
@@ -308,6 +315,17 @@ def needs_of(schedule: Schedule) -> set[Need]:
 def has_curve(schedule: Schedule) -> bool:
     """Whether its lengths are known."""
     return not schedule._needs & {"run", "plan"}
+
+
+def by_epoch(schedule: Schedule) -> Schedule:
+    """An equal schedule, which remembers that its steps are epochs."""
+    copy = Schedule.__new__(Schedule)
+    vars(copy).update(vars(schedule), _is_by_epoch=True)
+    return copy
+
+
+def is_by_epoch(schedule: Schedule) -> bool:
+    return schedule._is_by_epoch
 
 
 def part_count(schedule: Schedule) -> int:

@@ -103,7 +103,7 @@ def _cycling(
     if not end <= MAX_COUNT:
         pin(limit, growth)
         return [Phase(name, shape(cycle))], None
-    parts = [Phase(name, shape(cycle), end, "decay"), Phase("floor", lr_min)]
+    parts = [Phase(name, shape(cycle), end, "decay", then_rests=True), Phase("floor", lr_min)]
     if growth < 1:
         fails = "timm takes the logarithm of a negative number. End the run sooner, or raise cycle_mul"
         run_out = named("cycles_run_out", delay + first_step_from(first / (1 - growth)))

@@ -105,6 +105,13 @@ class Curve:
         earlier, before, after = evaluate(self.expr, [max(step - 2, 0), max(step - 1, 0), step])
         return bool(before - after > max(0.01 * before, 3 * abs(earlier - before)))
 
+    def epochs_hint(self, length: int) -> str:
+        """A sentence to append, if a length in steps is about the run's number of epochs."""
+        steps_per_epoch = self.run.steps_per_epoch or 1
+        if steps_per_epoch < 5 or not 0.8 <= length * steps_per_epoch / self.total <= 1.05:
+            return ""
+        return f" Or were {length:,} epochs meant? Then step the scheduler once an epoch."
+
     def is_frozen_later(self) -> bool:
         """Whether it is a group that is switched off on purpose."""
         if self.quantity != "group" or self.final != 0:

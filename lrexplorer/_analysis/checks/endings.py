@@ -7,8 +7,7 @@ import numpy as np
 from ..._formula.evaluate import evaluate
 from ..._formula.expr import FOREVER, Expr, Op, Restart, nodes
 from ..._formula.numbers import brief
-from ..._formula.timeline import landmarks
-from ..._model.schedule import definition_of
+from ..._formula.timeline import Span, landmarks
 from ..facts import WARMING
 from .curve import Curve, Fault
 
@@ -157,7 +156,7 @@ def _ends_early(curve: Curve) -> Fault | None:
         )
     else:
         message += "Make the decay as long as the run, and step the scheduler once per optimizer update."
-    return Fault("ends_early", flat, message)
+    return Fault("ends_early", flat, message + curve.epochs_hint(flat))
 
 
 def _is_end_of_decay(curve: Curve, flat: int) -> bool:
@@ -168,14 +167,21 @@ def _is_end_of_decay(curve: Curve, flat: int) -> bool:
     if abs(curve.at(decay.start) - curve.final) < 1e-9 * curve.peak:
         return False  # a ramp from a value to itself, but for rounding
     if flat <= decay.end < curve.total:
-        is_timm = any(definition_of(part).family == "timm" for part in curve.parts)
-        if is_timm and curve.total - decay.end <= max(_COOL_DOWN, curve.cool_down) * curve.total + 1:
+        if _is_cool_down(curve, decay):
             return False
         if curve.total - decay.end > _FLAT_TAIL * curve.total + 1:
             return True
     # A curve that moves once an epoch is flat in its last one, however few they are.
     previous_change = curve.steps[curve.changes[-2]] if len(curve.changes) > 1 else decay.start
     return bool(tail > flat - max(previous_change, decay.start) + 1)
+
+
+def _is_cool_down(curve: Curve, decay: Span) -> bool:
+    """Whether the rest after a decay is one that the config states, or one that its trainer usually adds."""
+    rest = curve.total - decay.end
+    if curve.cool_down and rest <= curve.cool_down * curve.total + 1:
+        return True
+    return decay.phase.then_rests and rest <= _COOL_DOWN * curve.total + 1
 
 
 def _is_end_of_shape(curve: Curve, flat: int) -> bool:

@@ -38,7 +38,7 @@ def _rebound(curve: Curve, before: Span, span: Span) -> Fault | None:
         span.start,
         f"Past its planned end at step {span.start:,}, the curve {'climbs' if was_falling else 'falls'} again, "
         f"to {brief(inside[back.argmax()])}. Make it as long as the run ({curve.total:,} steps), "
-        "or hold its last value.",
+        f"or hold its last value.{curve.epochs_hint(span.start)}",
     )
 
 

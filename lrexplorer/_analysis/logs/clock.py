@@ -10,7 +10,7 @@ import numpy as np
 from ..._errors import invalid
 from ..._files.logs import Log, Rows, placed, read_log
 from ..._formula.evaluate import Floats
-from ..._model.kinds import MAX_COUNT, Whole, tick_parameter
+from ..._model.kinds import MAX_COUNT, Whole
 from ..._model.plan import Plan
 from ..._model.schedule import definition_of
 
@@ -59,8 +59,8 @@ def epochs_run(log: Log) -> int:
 def steps_per_epoch(plan: Plan) -> int | None:
     """The policy's own epoch, if it has one: it may count batches where the run counts updates."""
     schedule = plan.schedule
-    names = ["every", *map(tick_parameter, definition_of(schedule).parameters.fields.values())]
-    own: int = max(schedule.params.get(name) or 1 for name in names)
+    tick = "every" if schedule.policy == "hold" else definition_of(schedule).tick
+    own: int = schedule.params[tick] if tick else 1
     return own if own > 1 else plan.run.steps_per_epoch
 
 

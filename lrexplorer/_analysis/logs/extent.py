@@ -52,11 +52,11 @@ def other_total(log: Log, plan: Plan) -> Said | None:
         return None  # conventions differ on whether a schedule's last step is run
     return Said(
         "other_total",
-        f"The log's run has {logged:,} steps, and the plan {planned:,}: {_why_totals_differ(log, plan, logged)}",
+        f"The log's run has {logged:,} steps, and the plan {planned:,}: {why_totals_differ(log, plan, logged)}",
     )
 
 
-def _why_totals_differ(log: Log, plan: Plan, logged: int) -> str:
+def why_totals_differ(log: Log, plan: Plan, logged: int) -> str:
     planned, progress = plan.run.total_steps, progress_of(log)
     epochs = plan.run.epochs
     logged_epochs = None

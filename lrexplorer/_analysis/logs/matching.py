@@ -5,9 +5,11 @@ import numpy as np
 from ..._formula.numbers import brief
 from .comparison import Comparison, Said
 from .departures import stray_rows
+from .precision import fewest_decimals
 from .skips import lags_of_every_row, on_a_slope
 
 _FEW_SKIPS = 10
+_COARSE_DECIMALS = 9  # fewer than these
 
 
 def exactly(comparison: Comparison) -> Said | None:
@@ -25,6 +27,25 @@ def nearly(comparison: Comparison) -> Said | None:
     if not comparison.is_near(comparison.every, gaps):
         return None
     return Said("close", f"The log nearly matches{reading.phrase}: it is off by up to {brief(gaps.max())}.")
+
+
+def too_coarsely(comparison: Comparison) -> Said | None:
+    """Under a format such as `%.4f`, a rate keeps one digit or two. Such rates are otherwise taken to be exact."""
+    rates = np.unique(comparison.sample.lr)
+    decimals = fewest_decimals(rates, _COARSE_DECIMALS)
+    if rates.size < 3 or decimals == _COARSE_DECIMALS:
+        return None
+    half_a_place = 0.5001 * 10.0**-decimals
+    for reading in comparison.ranked:
+        if np.abs(comparison.on_sample[reading] - comparison.sample.lr).max() > half_a_place:
+            continue
+        if np.abs(comparison.on_every_row(reading) - comparison.every.lr).max() <= half_a_place:
+            sentence = (
+                f"The log is no sure match: it has the plan's rates rounded to {_counted(decimals, 'decimal')}, "
+                "which would hide another schedule too. Log them with an exponent, as %.3e does."
+            )
+            return Said("unsure", sentence, reading)
+    return None
 
 
 def an_epoch_late(comparison: Comparison) -> Said | None:

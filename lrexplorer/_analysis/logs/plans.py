@@ -8,13 +8,14 @@ from typing import NamedTuple
 from ..._files.document import Document
 from ..._files.logs import Log
 from ..._files.trainers import Reading, load_documents, read_configs
-from ..._model.plan import Plan, as_plan
+from ..._model.plan import Plan, as_plan, provenance_of, with_provenance
+from ..._model.provenance import Provenance
 from ..._model.run import Run
-from ..._model.schedule import horizon_of
+from ..._model.schedule import horizon_of, is_by_epoch
 from ..checks import Finding, check
 from .clock import epochs_run, first_epoch, in_updates
 from .extent import progress_of
-from .identify import IN_EPOCHS, Match, identify, traced
+from .identify import Match, identify, traced
 from .versions import with_versions
 
 _EXACT_ENOUGH = 0.002  # of the peak: a looser fit could hide a jump
@@ -27,10 +28,11 @@ def plan_of_match(match: Match, log: Log) -> Plan:
         # To be a step off is a convention of logging. To be an epoch off is another schedule.
         shift = f"only with its epochs shifted by {first_epoch(log) - match.offset:+}"
         match = traced(log, f"{match.schedule!r} fits {shift}, so these are the log's own points.")
-    notes = [_identified(log), *match.notes]
+    notes = [f"Identified from {log.name}.", *match.notes]
     if log.unit == "step" and match.offset:
         notes.insert(1, f"The log's step N holds step N{-match.offset:+} of this schedule.")
-    return as_plan(match.schedule, _run_of(match, log)).replace(notes=notes)
+    plan = as_plan(match.schedule, _run_of(match, log)).replace(notes=notes)
+    return with_provenance(plan, Provenance(identified_from=log.name, counts_epochs=is_by_epoch(match.schedule)))
 
 
 def _run_of(match: Match, log: Log) -> Run | None:
@@ -61,11 +63,6 @@ def what_ran(log: Log) -> tuple[Plan, list[Finding]]:
     return plan, [finding for finding in check(plan) if finding.kind not in _OF_THE_END]
 
 
-def counts_epochs(plan: Plan) -> bool:
-    """Whether it is from a log of epochs of unknown length. Its code would spend an epoch on each update."""
-    return IN_EPOCHS in plan.notes
-
-
 def load_with_log(
     documents: Sequence[Document], log: Log | None, run: Run | None, overrides: Mapping[str, object]
 ) -> Plan:
@@ -74,8 +71,7 @@ def load_with_log(
     reading = read_configs(documents, run, overrides)
     if run or not (told := _length_told(log, reading, documents, overrides)):
         return load_documents(documents, run, overrides)
-    plan = load_documents(documents, told.run, overrides)
-    return plan.replace(notes=[*plan.notes, told.note])
+    return told.noted_in(load_documents(documents, told.run, overrides))
 
 
 def read_with_log(
@@ -87,12 +83,17 @@ def read_with_log(
     if run or not (told := _length_told(log, reading, documents, answers)):
         return reading
     reading = read_configs(documents, told.run, answers)
-    return dataclasses.replace(reading, plan=reading.plan.replace(notes=[*reading.plan.notes, told.note]))
+    return dataclasses.replace(reading, plan=told.noted_in(reading.plan))
 
 
 class _Told(NamedTuple):
     run: Run
     note: str
+    length_from: str = ""  # the log's name, if the run's total is the log's own
+
+    def noted_in(self, plan: Plan) -> Plan:
+        provenance = provenance_of(plan)._replace(length_from=self.length_from)
+        return with_provenance(plan.replace(notes=[*plan.notes, self.note]), provenance)
 
 
 def _length_told(
@@ -108,7 +109,7 @@ def _length_told(
         total = math.ceil(epochs * progress.step / progress.epoch)
         note = f"The run's {total:,} steps are its epochs ({epochs:g}), each as long as in {log.name}."
         return _Told(Run(total), note)
-    return _Told(Run(total), _length_from(log))
+    return _Told(Run(total), f"The run's {total:,} steps are from {log.name}.", log.name)
 
 
 def _configured_epochs(reading: Reading, documents: Sequence[Document], answers: Mapping[str, object]) -> float | None:
@@ -117,23 +118,3 @@ def _configured_epochs(reading: Reading, documents: Sequence[Document], answers:
     if run.epochs or not run.global_batch or "dataset_size" not in reading.missing:
         return run.epochs
     return read_configs(documents, None, {**answers, "dataset_size": 10_000 * run.global_batch}).plan.run.epochs
-
-
-def borrowed_from(log: Log, plan: Plan) -> str | None:
-    """In a sentence, what a plan took from the log itself, and so cannot be checked against it."""
-    if _identified(log) in plan.notes:
-        return "The plan itself came from this log."
-    if log.total_steps == plan.run.total_steps and _length_from(log) in plan.notes:
-        return "The plan's length came from the log, so it is not checked."
-    return None
-
-
-# A plan's notes are where it says what it came from, and they are saved with it.
-
-
-def _identified(log: Log) -> str:
-    return f"Identified from {log.name}."
-
-
-def _length_from(log: Log) -> str:
-    return f"The run's {log.total_steps:,} steps are from {log.name}."

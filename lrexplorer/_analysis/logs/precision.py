@@ -52,13 +52,13 @@ def precision_of(lr: Floats) -> Precision:
 
 def _format(rates: Floats) -> Format:
     """The fewest significant digits, and the fewest decimals, that write every one of some distinct rates."""
-    digits = 1 + _fewest_decimals(rates / _decades(rates), _ALL_DIGITS)
+    digits = 1 + fewest_decimals(rates / _decades(rates), _ALL_DIGITS)
     if digits == 1 or (digits == 2 and rates.size < _ENOUGH):
         return Format(_CHOSEN_DIGITS, _ALL_DECIMALS)
-    return Format(digits, _fewest_decimals(rates, _ALL_DECIMALS))
+    return Format(digits, fewest_decimals(rates, _ALL_DECIMALS))
 
 
-def _fewest_decimals(values: Floats, most: int) -> int:
+def fewest_decimals(values: Floats, most: int) -> int:
     scaled = values * 10.0 ** np.arange(most)[:, None]
     whole = (np.abs(scaled - np.round(scaled)) <= 1e-15 * scaled).all(axis=1)
     return int(whole.argmax()) if whole.any() else most

@@ -6,13 +6,13 @@ import numpy as np
 
 from ..._files.logs import Log, placed
 from ..._formula.evaluate import Floats
-from ..._model.plan import Plan, as_plan
+from ..._model.plan import Plan, as_plan, provenance_of
 from ..._model.run import Run
 from ..._model.schedule import Schedule
 from . import causes, departures, extent, matching, pace
 from .clock import LogSource, Reading, as_log, in_updates, steps_to_draw
 from .comparison import Comparison, Said
-from .plans import borrowed_from
+from .lengths import Refit, refitted
 from .skips import lags
 
 _MATCHING = ("exact", "late", "early", "skipped", "close")
@@ -90,16 +90,39 @@ def _of_rates(comparison: Comparison) -> Said:
     skipping = matching.with_skips(comparison, sampled_lags)
     if skipping and skipping.kind == "skipped":
         return skipping
-    if said := matching.an_epoch_late(comparison) or matching.nearly(comparison) or skipping:
+    if said := matching.an_epoch_late(comparison):
         return said
-    if said := _never_stepped(comparison) or departures.scaled(comparison):
+    if said := matching.nearly(comparison):
+        return _of_another_total(comparison, refitted(comparison)) or said
+    if said := skipping or _never_stepped(comparison) or departures.scaled(comparison):
         return said
     if other:
         return pace.worded(comparison, other)
+    return matching.too_coarsely(comparison) or _mismatch(comparison, sampled_lags)
+
+
+def _of_another_total(comparison: Comparison, refit: Refit | None) -> Said | None:
+    """Early in a run, another total moves the rates by very little. Conventions differ by a step."""
+    planned = comparison.plan.schedule.length
+    if not (refit and planned and refit.schedule.length) or abs(refit.schedule.length - planned) <= 1:
+        return None
+    return Said("other_total", f"The log is of a run of another length. {_refit_worded(comparison, refit)}")
+
+
+def _mismatch(comparison: Comparison, sampled_lags: list[int]) -> Said:
     said = departures.departing(comparison, sampled_lags) or departures.differing(comparison)
+    if refit := refitted(comparison):
+        said = said._replace(sentence=f"{said.sentence} {_refit_worded(comparison, refit)}")
     if _looks_compressed(comparison):
-        return said._replace(sentence=said.sentence + pace.counter_doubt(comparison, "one for several updates"))
+        said = said._replace(sentence=said.sentence + pace.counter_doubt(comparison, "one for several updates"))
     return said
+
+
+def _refit_worded(comparison: Comparison, refit: Refit) -> str:
+    plan, total = comparison.plan, refit.schedule.length
+    if total and total != plan.schedule.length == plan.run.total_steps:
+        return f"{refit.sentence}: {extent.why_totals_differ(comparison.log, plan, total)}"
+    return f"{refit.sentence}."
 
 
 def _never_stepped(comparison: Comparison) -> Said | None:
@@ -143,6 +166,9 @@ def _provisos(log: Log, plan: Plan) -> list[str]:
     provisos = []
     if log.unit == "step" and log.stride and log.stride > 1:
         provisos.append(f"A step of the log is counted as {log.stride:,} updates.")
-    if borrowed := borrowed_from(log, plan):
-        provisos.append(borrowed)
+    provenance = provenance_of(plan)
+    if provenance.identified_from == log.name:
+        provisos.append("The plan itself came from this log.")
+    elif provenance.length_from == log.name and log.total_steps == plan.run.total_steps:
+        provisos.append("The plan's length came from the log, so it is not checked.")
     return provisos

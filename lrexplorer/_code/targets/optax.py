@@ -8,7 +8,7 @@ from typing import Any
 from ..._formula.numbers import rounded
 from ..._model.follow import is_follower
 from ..._model.parameters import parts
-from ..._model.plan import Plan
+from ..._model.plan import Plan, counts_epochs
 from ..._model.schedule import Schedule
 from .. import float32
 from ..curves import Script
@@ -18,7 +18,7 @@ from ..native import Proposal, arguments, in_a_row, proposal, translated
 from ..pieces import NoBuiltIn, Piece, Samples
 from ..printing import Dialect
 from ..shapes import Cosine, Drops, Exponential, Flat, Line, Polynomial, Stairs
-from ..target import Options, Target
+from ..target import Options, Target, refuse_epochs
 from ..tracing import TracedPlan
 from ..wrapping import wrapped
 
@@ -91,11 +91,15 @@ def write(plan: Plan, options: Options) -> str:
     settings = {_HYPERPARAMETERS[name]: each for name, each in script.functions.items() if name in _HYPERPARAMETERS}
     if not settings:
         return script.finish()
+    is_one_rate = settings.keys() == {"learning_rate"} and not plan.groups
+    if is_one_rate and counts_epochs(plan):
+        return script.finish("Use: optax.adamw(learning_rate=lambda count: schedule(count // steps_per_epoch))")
+    if is_one_rate:
+        return script.finish("Use: optax.adamw(learning_rate=schedule)")
+    refuse_epochs(plan, "optax")
     if "learning_rate" not in settings:
         given = ", ".join(f"{name}={function}" for name, function in settings.items())
         return script.finish(f"Use: optax.inject_hyperparams(optax.adamw)(learning_rate, {given})")
-    if len(settings) == 1 and not plan.groups:
-        return script.finish("Use: optax.adamw(learning_rate=schedule)")
     script.imports.add("import optax")
     template, depth = _OPTIMIZER, 2
     if plan.groups:

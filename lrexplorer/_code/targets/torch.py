@@ -14,7 +14,7 @@ from ..pieces import NoBuiltIn, Piece, Samples, peak
 from ..printing import Dialect
 from ..scheduler import add_built_in, add_scheduler
 from ..shapes import ENDLESS, Cosine, Drops, Exponential, Line, Polynomial, Restarts, Stairs
-from ..target import Options, Target
+from ..target import Options, Target, refuse_epochs
 from ..tracing import TracedPlan
 from ..wiring import add_wiring
 
@@ -24,6 +24,7 @@ _SHAPES = (Line, Cosine, Polynomial, Exponential, Stairs, Drops, Restarts)
 def write(plan: Plan, options: Options) -> str:
     script = _script(TracedPlan(plan), options.native)
     if options.wiring:
+        refuse_epochs(plan, "the wiring")
         add_wiring(script, options.wiring)
     return script.finish()
 

@@ -14,7 +14,7 @@ from ..pieces import NoBuiltIn, Piece, Samples, peak
 from ..printing import Dialect
 from ..scheduler import add_scheduler
 from ..shapes import Cosine, InverseSqrt, Line, Move, OneMinusSqrt, Polynomial
-from ..target import Options, Target
+from ..target import Options, Target, refuse_epochs
 from ..tracing import TracedPlan
 from ..wrapping import wrapped
 
@@ -25,6 +25,7 @@ _SETTINGS = {"weight_decay": "weight_decay", "beta1": "adam_beta1", "momentum": 
 
 def write(plan: Plan, options: Options) -> str:
     """The same file with or without `native`: the Trainer's own settings are always the better way."""
+    refuse_epochs(plan, "the Trainer")
     traced = TracedPlan(plan)
     try:
         settings = _constant_settings(traced)

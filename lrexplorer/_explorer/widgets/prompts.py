@@ -5,8 +5,8 @@ from html import escape
 
 import ipywidgets as w
 
-from ..._analysis.logs.plans import counts_epochs
 from ..._formula.numbers import brief
+from ..._model.plan import counts_epochs
 from .. import opening, recipes
 from ..fields import Field, question_fields, stride_field
 from ..scaling import scaled

@@ -7,7 +7,7 @@ import numpy as np
 from ...._files.logs import Log
 from ...._model.kinds import Length
 from ...._model.parameters import parameters, replaced
-from ...._model.schedule import Schedule, part_count
+from ...._model.schedule import Schedule, by_epoch, part_count
 from ..clock import LogSource, as_log, first_epoch, in_updates
 from .matches import Match
 from .search import policies_that_fit
@@ -15,9 +15,9 @@ from .tracing import own_points
 
 __all__ = ["Match", "identify", "traced"]
 
-IN_EPOCHS = (
+_IN_EPOCHS = (
     "The log counts epochs, so each step of this schedule is an epoch. "
-    "Say how long one is (steps_per_epoch) before you take code, which steps once an update."
+    "For one that counts updates, say how long an epoch is (steps_per_epoch)."
 )
 
 
@@ -27,7 +27,7 @@ def identify(log: LogSource, *, steps_per_epoch: int | None = None, updates_per_
     Args:
         log: What `read_log` gave, or the path of a log.
         steps_per_epoch: For a log of epochs, the optimizer updates in one. With it the schedules count updates, and
-            hold their rate through each epoch. Without it, their steps are epochs.
+            hold their rate through each epoch. Without it, their steps are epochs, and their code says so.
         updates_per_step: For a log that counts calls of `log()`, as W&B's `Step` does, the updates between two.
 
     >>> import lrexplorer as lrx, numpy as np
@@ -70,11 +70,16 @@ def _from_epoch_0(log: Log) -> Log:
 
 def _of_epochs(log: Log, match: Match) -> Match:
     """A match for `_from_epoch_0(log)`, as one for the log; in updates, if it is known how long an epoch is."""
-    match = replace(match, offset=match.offset + first_epoch(log))
-    if not log.stride:
-        return replace(match, notes=(*match.notes, IN_EPOCHS))
-    note = f"The log counts epochs. This schedule holds each one's rate for {log.stride:,} updates."
-    return replace(match, schedule=_stretched(match.schedule, log.stride).hold(log.stride), notes=(*match.notes, note))
+    notes = list(match.notes)
+    if match.offset:
+        notes.append(f"Each row holds the rate of its epoch {-match.offset:+}. The schedule's code has no such shift.")
+    if log.stride:
+        schedule = _stretched(match.schedule, log.stride).hold(log.stride)
+        notes.append(f"The log counts epochs. This schedule holds each one's rate for {log.stride:,} updates.")
+    else:
+        schedule = by_epoch(match.schedule)
+        notes.append(_IN_EPOCHS)
+    return replace(match, schedule=schedule, offset=match.offset + first_epoch(log), notes=tuple(notes))
 
 
 def _stretched(schedule: Schedule, times: int) -> Schedule:

@@ -4,7 +4,8 @@ from html import escape
 
 import ipywidgets as w
 
-from ...._analysis.logs.plans import counts_epochs, plan_of_match
+from ...._analysis.logs.plans import plan_of_match
+from ...._model.plan import counts_epochs
 from ... import logs, opening
 from ...fields import question_fields, stride_field
 from ...view import View
