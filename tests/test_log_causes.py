@@ -96,6 +96,18 @@ def test_a_log_that_states_no_total_gives_its_lengths_away(ran, named, late):
     assert not said.matches and named in said.message
 
 
+@pytest.mark.parametrize("warmup", [0, 5])
+def test_late_logging_is_not_taken_for_a_longer_warm_up(warmup):
+    steps = np.arange(10, 1_211, 10)
+    said = lrx.verdict(cosine(1_221, warmup), lrx.Log("run", steps, cosine(1_218, warmup)(steps - 1)))
+    assert "with total_steps = 1,218 in place of 1,221:" in said.message
+
+
+def test_points_have_the_warm_up_that_their_shape_shows():
+    assert lrx.facts(lrx.points(steps=[0, 100, 1_000], values=[0, 1e-3, 0]), lrx.Run(1_000)).warmup_share == 0.1
+    assert lrx.facts(lrx.points(steps=[0, 1_000], values=[0.04, 0.4]), lrx.Run(1_000)).warmup_share == 0
+
+
 def test_another_total_is_no_near_match_early_in_the_run():
     steps = np.arange(10, 400, 10)
     said = lrx.verdict(cosine(1_221), lrx.Log("run", steps, cosine(1_218)(steps)))

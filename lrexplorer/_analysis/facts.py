@@ -4,16 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._formula.evaluate import finite_values
+from .._formula.evaluate import Floats, finite_values
 from .._formula.expr import Expr
 from .._formula.numbers import brief
 from .._formula.sampling import scattered, summit, survey
 from .._formula.timeline import spans
+from .._model.parameters import parts
 from .._model.plan import Plan, as_plan
 from .._model.run import Run
 from .._model.schedule import Schedule, expr_of
 
 WARMING = ("warmup", "warmdown")  # the roles of a warm-up: YOLO warms its biases down from above
+_FREE_FORM = ("points", "formula")
 
 
 class Facts(NamedTuple):
@@ -41,7 +43,22 @@ def facts(plan: Plan | Schedule, run: Run | None = None) -> Facts:
     peak, peak_step = summit(expr, total)
     first, last = finite_values(expr, [0, total - 1]).tolist()
     warming = sum(span.end - span.start for span in spans(expr, 0, total) if span.phase.role in WARMING)
+    if not warming and is_free_form(plan.schedule) and peak_step < total - 1:
+        steps, values = survey(expr, total)
+        if is_a_climb(values[steps <= peak_step]):
+            warming = peak_step
     return Facts(peak, peak_step, first, last, warming / total, _area(expr, total))
+
+
+def is_free_form(schedule: Schedule) -> bool:
+    """Whether it has phases that may not say what they are for, so that only its shape tells."""
+    return any(part.policy in _FREE_FORM for _, part in parts(schedule))
+
+
+def is_a_climb(values: Floats) -> bool:
+    """Whether they rise by degrees, without falling on the way."""
+    moves = np.diff(values)
+    return bool(moves.size and moves.min() >= 0 and moves.max() < (values[-1] - values[0]) / 2)
 
 
 def worded(known: Facts) -> dict[str, str]:

@@ -10,7 +10,7 @@ from ..._formula.expr import STEP, Named, rewrite
 from ..._formula.numbers import brief
 from ..._formula.timeline import Span, spans
 from ..._model.compose import HELD
-from ..facts import WARMING
+from ..facts import WARMING, is_a_climb
 from .curve import Curve, Fault
 
 _LONG_WARMUP = 0.6  # of the run: 1cycle climbs for up to half of it
@@ -68,10 +68,7 @@ def _long_warmup(curve: Curve) -> Fault | None:
 
 
 def climbs_to_its_summit(curve: Curve) -> bool:
-    """Whether it rises from step 0 to its peak by degrees, without falling on the way."""
-    climb = curve.values[curve.steps <= curve.summit.step]
-    moves = np.diff(climb)
-    return bool(moves.size and moves.min() >= 0 and moves.max() < (climb[-1] - climb[0]) / 2)
+    return is_a_climb(curve.values[curve.steps <= curve.summit.step])
 
 
 def _zero_start(curve: Curve) -> Fault | None:

@@ -15,13 +15,12 @@ from ..._formula.timeline import landmarks, spans
 from ..._model.parameters import parts
 from ..._model.run import Run
 from ..._model.schedule import Schedule, expr_of
-from ..facts import WARMING
+from ..facts import WARMING, is_free_form
 
 Quantity: TypeAlias = Literal["lr", "group", "momentum", "weight_decay", "free"]
 
 _VISIBLE = 0.005  # of the peak: a smaller jump or climb is no finding
 _KEPT_BITS = 36
-_FREE_FORM = ("points", "formula")  # their phases may not say what they are for
 
 
 class Fault(NamedTuple):
@@ -40,7 +39,7 @@ class Curve:
         self.is_rate = quantity in ("lr", "group")
 
         self.parts = [part for _, part in parts(schedule)]
-        self._is_free_form = any(part.policy in _FREE_FORM for part in self.parts)
+        self._is_free_form = is_free_form(schedule)
 
         self.steps, values = outline(self.expr, 0, self.total - 1)
         self.values = self._levelled(values)

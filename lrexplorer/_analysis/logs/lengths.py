@@ -1,6 +1,7 @@
 """The total and the warm-up that a log's rates were made with, where it runs the plan's policy with others."""
 
 from contextlib import suppress
+from itertools import product
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -30,15 +31,22 @@ class Refit(NamedTuple):
 def refitted(comparison: Comparison) -> Refit | None:
     schedule = comparison.plan.schedule
     declared = (path_of(schedule, "length"), path_of(schedule, "warmup"))
-    paths = [path for path in declared if path and isinstance(value_at(schedule, path), int)]
-    if not paths or comparison.log.unit != "step" or np.unique(comparison.sample.lr).size < _FEWEST_RATES:
+    adjustable = [path for path in declared if path and _is_steps(value_at(schedule, path))]
+    if not adjustable or comparison.log.unit != "step" or np.unique(comparison.sample.lr).size < _FEWEST_RATES:
         return None
-    for reading in comparison.ranked:
+    # One length first: to move both by a step looks like logging a step late.
+    choices = [adjustable[:count] for count in range(1, len(adjustable) + 1)]
+    for paths, reading in product(choices, comparison.ranked):
         with suppress(ScheduleError, np.linalg.LinAlgError):  # the search may step to lengths that the policy refuses
             found = _solved(schedule, paths, reading, comparison.sample)
             if found and comparison.every.agree(_rates(found, reading, comparison.every)).all():
                 return Refit(found, f"Every row fits the plan with {_changes(schedule, found, paths)}")
     return None
+
+
+def _is_steps(value: object) -> bool:
+    """A warm-up may also be switched off, or be a share of the run."""
+    return isinstance(value, int) and value > 0
 
 
 def _solved(schedule: Schedule, paths: list[Path], reading: Reading, rows: Rows) -> Schedule | None:
