@@ -117,8 +117,7 @@ def test_another_total_is_no_near_match_early_in_the_run():
 def test_lengths_are_named_only_if_they_give_every_row():
     steps = np.arange(20_000)
     rates = cosine(21_000)(steps)
-    rates[12_345] *= 1.0001
-    rates[::300] = cosine(21_000)(steps[::300])
+    rates[10_537] += 3e-13  # too slight a turn for the sample to pick
     assert "Every row fits" not in lrx.verdict(cosine(20_000), lrx.Log("run", steps, rates)).message
 
 

@@ -82,10 +82,8 @@ class Definition:
     def tick(self) -> str | None:
         """The parameter that holds the updates between two steps of its scheduler, which its lengths count in."""
         fields = self.parameters.fields
-        names = [
-            *map(tick_parameter, fields.values()),
-            "steps_per_tick",
-        ]  # which `Schedule.replace` gives to any
+        # Any policy may have `steps_per_tick`, as `Schedule.replace` has it, even one with no lengths.
+        names = [*map(tick_parameter, fields.values()), "steps_per_tick"]
         return next((name for name in names if name in fields), None)
 
     def _marked(self, mark: str) -> list[str]:
