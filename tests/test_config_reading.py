@@ -80,6 +80,10 @@ def test_a_file_with_no_schedule_is_told_from_a_bad_one():
             lrx.sequence(lrx.ramp(start=0.01, end=0.1, total_steps=11), lrx.warmup_cosine(peak=0.1, total_steps=99)),
         ),
         (
+            {"lr": 0.1, "max_iters": 110, "lr_decay_iters": 80, "warmup_iters": 10, "warmup_lr": 0.01},
+            lrx.sequence(lrx.ramp(start=0.01, end=0.1, total_steps=10), lrx.warmup_linear(peak=0.1, total_steps=70)),
+        ),
+        (
             {"base_lr": 0.1, "total_steps": 110, "lr_schedule": "poly", "power": 0.9},
             lrx.warmup_polynomial(peak=0.1, total_steps=110, power=0.9),
         ),
@@ -96,6 +100,7 @@ def test_each_assumption_is_listed_and_can_be_changed():
     assert states(GENERAL) == dict.fromkeys(["learning_rate", "shape", "warmup_steps", "total_steps"], "assumed")
     plan = load(GENERAL, shape="linear", warmup_steps=20, learning_rate=0.5, total_steps=50)
     assert plan.schedule == lrx.warmup_linear(peak=0.5, total_steps=50, warmup_steps=20)
+    assert load(GENERAL, warmup_ratio=0.5).schedule.params["warmup_steps"] == 55
     assert states(GENERAL, shape="linear")["shape"] == "answered"
 
 
@@ -160,6 +165,7 @@ def test_of_several_schedules_one_is_chosen(config, choice):
         ([TRAINER | {"lr_scheduler_type": "constant"}], "warm-up has no effect"),
         ([TRAINER | {"warmup_ratio": 0.5}], "warmup_ratio = 0.5 has no effect"),
         ([TRAINER | {"warmup_stesp": 5}], "Did you mean warmup_steps"),
+        ([{"learning_rate": 1e-4, "max_steps": 9, "warmup_stesp": 5}], "Did you mean warmup_steps"),
         ([TRAINER | {"optim": "schedule_free_adamw"}], "schedule-free"),
         ([TRAINER, {"scheduler": {"type": "WarmupLR"}}], "'cosine' has no effect"),
         ([TRAINER, {"steps_per_print": 9, "gradient_accumulation_steps": 2}], "differ on gradient_accumulation_steps"),

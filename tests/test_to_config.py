@@ -273,3 +273,13 @@ def test_auto_alone_and_an_automatic_optimizer_say_what_is_in_the_way():
     assert "Trainer's file" in reason(tuned(load(deepspeed, warmup_max_lr=1e-4), warmup_max_lr=2e-4), deepspeed)
     plan, file = case("ultralytics-fraction.yaml")
     assert "name an optimizer" in reason(tuned(plan, lr0=1e-3), file)
+
+
+def test_a_stated_length_that_the_known_data_contradicts_is_not_passed_over():
+    config = {"lr0": 0.01, "epochs": 10, "batch": 16, "optimizer": "SGD"}
+    assert "cannot make this curve" in reason(load(config, dataset_size=1_600, total_steps=2_000), config)
+
+
+def test_no_shape_is_written_for_a_script_that_we_do_not_know():
+    plan, file = case("scheduler-type.yaml")
+    assert "No setting" in reason(plan.replace(lr=lrx.warmup_linear(peak=8e-5, total_steps=7_700)), file)

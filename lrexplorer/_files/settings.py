@@ -109,6 +109,10 @@ class Function(NamedTuple):
     passed_to: str  # the name of the callee that is given it, such as "LambdaLR", for which it is a factor
     values: Mapping[str, Setting]  # of the outside names that it reads, spelled as it spells them
 
+    @property
+    def title(self) -> str:
+        return f"{self.name} (line {self.line})"
+
 
 @dataclass(frozen=True)
 class Section:

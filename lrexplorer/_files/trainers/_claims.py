@@ -119,7 +119,7 @@ def _section_claims(at: int, section: Section) -> list[Claim]:
     whole = Block(section)
     known = _with_companions(list(_known_claims(at, section)))
     roots = [claim.block.root for claim in known]
-    others = [Claim(function.TRAINER, at, whole, function.title(each)) for each in function.readable(section)]
+    others = [Claim(function.TRAINER, at, whole, each.title) for each in function.readable(section)]
     for block in scheduler_blocks(section):
         if not any(_lies_in(block, root) for root in roots):
             others.append(Claim(named.TRAINER, at, whole, block))

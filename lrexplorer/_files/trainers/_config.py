@@ -12,6 +12,7 @@ from ._keys import Key, Text
 from ._records import DEFAULTS, GUESSES, OVERRIDES, RUN, AnyKey, Question, State, Use, shown, shown_value
 
 T = TypeVar("T")
+_LAST_RESORTS = (100, 0.1, True)  # stand-ins for a count, a share and a flag
 
 
 class Config:
@@ -74,7 +75,6 @@ class Config:
             return self.use(key, Use(key.name, value, GUESSES if state == "assumed" else DEFAULTS))
         given = self.use(key, use)
         if not self._is_in_files(key):
-            self.answers[key.full_name] = given
             self._ask(key, given, "answered", text)
         return given
 
@@ -136,8 +136,12 @@ class Config:
         dumped: list[Use] = []
         for key in keys:
             use = None if key.full_name in self.uses else self._find(key)
-            if use and use.value != "auto" and use.source != RUN:
-                (mistakes if _was_chosen(key, use) else dumped).append(use)
+            if use is None or use.value == "auto" or use.source == RUN:
+                continue
+            if _was_chosen(key, use):
+                mistakes.append(use)
+            else:
+                dumped.append(use)
         self.accept(*keys)
         if mistakes:
             self.doubt("ignored_setting", _have_no_effect(mistakes, reason))
@@ -188,9 +192,7 @@ class Config:
         return isinstance(value, Unknown) or (value == "auto" and not takes_words)
 
     def _refuse_block(self, key: AnyKey) -> None:
-        if not isinstance(key.holds.inner, Number) or any(
-            self.overrides.get(name, 0) is None for name in key.spellings
-        ):
+        if not isinstance(key.holds.inner, Number) or key.name in self.overrides:
             return
         for spelling in key.spellings:
             if self.files.under(f"{spelling}."):
@@ -224,8 +226,7 @@ class Config:
         options = stated.options[:20] if isinstance(stated, Unknown) else ()
         if options:
             text += f" It may be {', '.join(map(shown_value, options))}."
-        candidates = [*options, key.stand_in, key.default, *key.holds.options, 100, 0.1, True]
-        for candidate in candidates:
+        for candidate in (*options, key.stand_in, key.default, *key.holds.options, *_LAST_RESORTS):
             try:
                 value = key.parse(key.name, candidate)
             except ScheduleError:

@@ -7,7 +7,7 @@ import numpy as np
 from ..._errors import ScheduleError, invalid, refuse_oversized, unknown
 from ..._model import storage
 from ..._model.plan import Plan, plan_from_dict, stated_run, with_provenance
-from ..._model.provenance import Provenance, as_answer
+from ..._model.provenance import Answer, Provenance, as_answer
 from ..._model.run import FIELDS, Run, known_length, valid_run
 from ..document import Document
 from ..settings import Parsed, normal_key
@@ -92,9 +92,8 @@ def _reading(files: Sequence[Parsed], answers: Mapping[str, object], gaps: Mappi
     review(config, source.trainer, plan)
     _doubt_the_text(source, config, files)
     doubts = tuple(dict.fromkeys(config.doubts))
-    remembered = tuple((name, as_answer(value)) for name, value in config.answers.items())
     notes = [f"Read as {_title(source)}.", *(doubt.message for doubt in doubts), *config.remarks, *_sources(config)]
-    provenance = Provenance(doubts, remembered, config.cool_down)
+    provenance = Provenance(doubts, _remembered(config), config.cool_down)
     plan = with_provenance(plan.replace(notes=list(dict.fromkeys(notes))), provenance)
 
     known = {*config.known, *_ALWAYS_WELCOME}
@@ -102,6 +101,14 @@ def _reading(files: Sequence[Parsed], answers: Mapping[str, object], gaps: Mappi
     unused = tuple(name for name in config.overrides if name not in endings)
     names = tuple(sorted({key.rpartition(".")[2] for key in known}))
     return Reading(plan, source.trainer.title, tuple(config.questions.values()), unused, names)
+
+
+def _remembered(config: Config) -> tuple[tuple[str, Answer], ...]:
+    """The size of the data counts even where a stated length made it idle: the files' epochs still depend on it."""
+    answers = dict(config.answers)
+    if isinstance(size := config.overrides.get("dataset_size"), int):
+        answers.setdefault("dataset_size", size)
+    return tuple((name, as_answer(value)) for name, value in answers.items())
 
 
 def _follow_rules(source: Source, config: Config) -> Plan:

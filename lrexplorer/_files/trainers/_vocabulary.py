@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Generic, NamedTuple, TypeVar
 
 from ..._errors import unknown
@@ -71,6 +72,7 @@ SHAPE = _term(
     f"{_SCHEDULE}_(?:type|name|_target_|class_path|class|mode|kind|policy)|(?:lr_)?decay_(?:style|type)",
     f"{_SCHEDULE}|lr_(?:policy|decay|mode|method|strategy|type)|lradj|warmup_style",
 )
+SHAPE = SHAPE._replace(key=replace(SHAPE.key, tunable=False))  # we cannot know which names the script takes
 COSINE = _term("cosine", FLAG, "the choice of a cosine", "cos_lr|cos|cosine|use_cosine|cosine_(?:lr|decay|schedule)")
 WARMUP_STEPS = _term(
     "warmup_steps", NUMBER, "the warm-up, in steps", f"{_WARMUP}_?{_STEPS}|{_STEPS}_warmup", f"{_WARMUP}_length"

@@ -46,10 +46,6 @@ def readable(section: Section) -> list[Function]:
     return list(filter(can_be_read, section.functions))
 
 
-def title(function: Function) -> str:
-    return f"{function.name} (line {function.line})"
-
-
 def _number(config: Config, key: Key[float]) -> float:
     value = config[key]
     return int(value) if value % 1 == 0 else value
@@ -89,7 +85,7 @@ def _ticks_in_epochs(config: Config, function: Function, section: Section) -> bo
 def read(config: Config) -> Plan:
     sections = [part.block.section for part in config.files.parts]
     section, function = next(
-        (section, each) for section in sections for each in section.functions if title(each) == config.files.focus
+        (section, each) for section in sections for each in section.functions if each.title == config.files.focus
     )
     found = Finder(config, "", is_guess=False)
     ticks_in_epochs = _ticks_in_epochs(config, function, section)

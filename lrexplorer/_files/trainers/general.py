@@ -19,6 +19,7 @@ from ._timeline import Timeline
 from ._trainer import Block, Trainer
 from ._vocabulary import shape_named
 
+_WARMUPS = (terms.WARMUP_STEPS, terms.WARMUP_EPOCHS, terms.WARMUP_RATIO, terms.WARMUP)
 _TO_A_FLOOR = {"cosine": "warmup_cosine", "linear": "warmup_linear", "polynomial": "warmup_polynomial"}
 
 
@@ -79,7 +80,7 @@ def _shape(found: Finder) -> str:
         guess = "step"
     elif found.has(terms.FLOOR) or found.has(terms.FLOOR_RATIO):
         guess = "cosine"
-    elif any(map(found.has, (terms.WARMUP_STEPS, terms.WARMUP_RATIO, terms.WARMUP_EPOCHS, terms.WARMUP))):
+    elif any(map(found.has, _WARMUPS)):
         guess = "linear"
     else:
         guess = "constant"
@@ -91,17 +92,25 @@ def _shape(found: Finder) -> str:
 
 
 def _warmup(found: Finder, timeline: Timeline) -> int | str:
-    """The first of its forms that is not 0. A count below 1 is a share of the run."""
-    for term in (terms.WARMUP_STEPS, terms.WARMUP_EPOCHS, terms.WARMUP_RATIO, terms.WARMUP):
-        stated = found.config.peek(found.key(term))
-        if isinstance(stated, Unknown) and found.has(terms.WARMUP_RATIO) and term is not terms.WARMUP_RATIO:
-            found.config.accept(found.key(term))  # the script works it out from the ratio
-        elif length := found.get(term):
-            if term is terms.WARMUP_EPOCHS or (term is terms.WARMUP and 1 <= length < (timeline.epochs or 0)):
-                return timeline.of_epochs(length)
-            if term is terms.WARMUP_RATIO or length < 1:
-                return share(timeline.run, length, math.ceil(round(length * timeline.run.total_steps, 6)))
-            return int(length)
+    """The first of its forms that is not 0, an override before the file's. A count below 1 is a share of the run."""
+    for term in sorted(_WARMUPS, key=lambda term: not found.config.is_overridden(term.key.name)):
+        key = found.key(term)
+        if (
+            isinstance(found.config.peek(key), Unknown)
+            and term is not terms.WARMUP_RATIO
+            and found.has(terms.WARMUP_RATIO)
+        ):
+            found.config.accept(key)  # the script works it out from the ratio
+            continue
+        length = found.get(term)
+        if not length:
+            continue
+        is_a_few_epochs = term is terms.WARMUP and 1 <= length < (timeline.epochs or 0)
+        if term is terms.WARMUP_EPOCHS or is_a_few_epochs:
+            return timeline.of_epochs(length)
+        if term is terms.WARMUP_RATIO or length < 1:
+            return share(timeline.run, length, math.ceil(round(length * timeline.run.total_steps, 6)))
+        return int(length)
     return 0
 
 
@@ -171,18 +180,23 @@ def _smooth(found: Finder, timeline: Timeline, shape: str, peak: float, warmup: 
 
 def _schedule(found: Finder, timeline: Timeline, shape: str, peak: float) -> Schedule:
     warmup = _warmup(found, timeline)
-    first = _first_share(found, peak) if warmup else 0
     if shape in ("step", "exponential"):
         drops = _drops(found, timeline, shape, peak)
         if not warmup:
             return drops
-        return drops * sequence(make("ramp", start=first, end=1.0, total_steps=warmup), make("constant", peak=1.0))
+        rise = make("ramp", start=_first_share(found, peak), end=1.0, total_steps=warmup)
+        return drops * sequence(rise, make("constant", peak=1.0))
+
     schedule = _smooth(found, timeline, shape, peak, warmup)
-    if not first or schedule.params.get("total_steps", "100%") != "100%" or shape in ("one_cycle", "inverse_sqrt"):
+    if not warmup or shape in ("one_cycle", "inverse_sqrt") or not (first := _first_share(found, peak)):
         return schedule
-    rest = {"total_steps": "rest"} if "total_steps" in schedule.params and timeline.has_length else {}
-    up = make("ramp", start=peak * first, end=peak, total_steps=warmup)
-    return sequence(up, schedule.replace(peak="previous", warmup_steps=0, **rest))
+    # These policies warm up from 0, so a warm-up from above it is a phase of its own.
+    rest = schedule.replace(peak="previous", warmup_steps=0)
+    if (end := schedule.params.get("total_steps")) == "100%":
+        rest = rest.replace(total_steps="rest")
+    elif end:
+        rest = rest.replace(total_steps=max(end - timeline.run.steps(warmup), 1))
+    return sequence(make("ramp", start=peak * first, end=peak, total_steps=warmup), rest)
 
 
 def read(config: Config) -> Plan:

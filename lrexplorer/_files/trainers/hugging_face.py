@@ -69,9 +69,17 @@ def _has_only_own_keys(block: Block) -> bool:
         key = block.inner_key(setting)
         if setting.feeds and key not in _OWN_KEYS:
             continue  # it only holds a value for another key
-        if key is None or is_own_code(setting) or key.partition(".")[0] not in (*_OWN_KEYS, "deepspeed"):
+        if key is None or is_own_code(setting):
+            return False
+        name = key.partition(".")[0]
+        if name not in (*_OWN_KEYS, "deepspeed") and not _is_a_slip(name):
             return False
     return True
+
+
+def _is_a_slip(name: str) -> bool:
+    """With the letters of one of its keys, in another order. A shorter name may be another script's own."""
+    return any(sorted(name) == sorted(own) for own in _OWN_KEYS)
 
 
 def _is_swift(config: Config) -> bool:

@@ -78,11 +78,13 @@ def _proposals(schedule: Schedule, model: Schedule, outline: _Outline) -> Iterat
         values[peak.path] = outline.peak
     if floor := _declared(model, "floor"):
         values[floor.path] = outline.floor if _is_rate(floor) else outline.floor / outline.peak
-    for meaning, steps in (("warmup", outline.warmup), ("length", outline.length)):
-        if parameter := _declared(model, meaning):  # type: ignore[arg-type]
-            values[parameter.path] = (
-                steps // parameter.tick if isinstance(parameter.kind, Length) else steps / outline.length
-            )
+    lengths: dict[Meaning, int] = {"warmup": outline.warmup, "length": outline.length}
+    for meaning, steps in lengths.items():
+        parameter = _declared(model, meaning)
+        if parameter and isinstance(parameter.kind, Length):
+            values[parameter.path] = steps // parameter.tick
+        elif parameter:
+            values[parameter.path] = steps / outline.length
 
     options = {each.path: _present_first(each) for each in own if isinstance(each.kind, Choice)}
     cooling = _cool_down(model)
