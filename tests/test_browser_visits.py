@@ -12,6 +12,14 @@ WSD = lrx.wsd(peak=9e-4, total_steps=10_000, warmup_steps=500, decay_steps=2_000
 LINKED = lrx.warmup_cosine(peak=2e-4, total_steps=10_000, warmup_steps=100)
 # anywidget gives a script two seconds to load. This is a page so busy that it takes longer.
 TOO_BUSY = "const { timeout } = AbortSignal; AbortSignal.timeout = (ms) => timeout(ms === 2000 ? 0 : ms);"
+# The request for plotly.js gets lost, until the test ends that for the tab.
+LOSSY = """{
+    const { send } = WebSocket.prototype;
+    WebSocket.prototype.send = function (data) {
+        const text = typeof data === "string" ? data : new TextDecoder().decode(data);
+        if (sessionStorage.mended || !text.includes('"kind":"plotly"')) send.call(this, data);
+    };
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -78,8 +86,13 @@ def test_the_app_keeps_a_links_edits_over_a_reload_and_ends_a_closed_tabs_kernel
 
     other = browser.new_page()
     with serving(folder, "lrexplorer", "--app", "plan.json", f"--base_url={BASE}") as server:
-        tab = Tab(browser, server.url(BASE + lrx.explore(LINKED).link), delay=150, watch=False, script=TOO_BUSY).ready()
+        address = server.url(BASE + lrx.explore(LINKED).link)
+        tab = Tab(browser, address, delay=150, watch=False, script=TOO_BUSY + LOSSY)
         has_peak(tab, "2e-4")
+        expect(tab.part(".lrx-sketch polyline")).to_have_count(2)
+        expect(tab.part(".lrx-loading")).to_be_visible()
+        tab.page.evaluate("sessionStorage.mended = true")
+        tab.ready()
         expect(tab.part(".lrx-opener").first).to_have_text("warmup_cosine")
         expect(tab.part(".legendtext")).to_have_count(2)
         set_peak(tab, "4e-4")

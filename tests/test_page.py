@@ -6,6 +6,7 @@ import itertools
 import ipywidgets as w
 import numpy as np
 import pytest
+from exploring import errors_in_callbacks_fail, find, said  # noqa: F401
 from paging import drag, handles_of, hello, tell, zoom
 
 import lrexplorer as lrx
@@ -17,22 +18,9 @@ WSD = lrx.wsd(peak=9e-4, total_steps=10_000, warmup_steps=500, decay_steps=2_000
 
 
 @pytest.fixture(autouse=True)
-def errors_in_callbacks_fail(monkeypatch):
-    monkeypatch.setattr(w.CallbackDispatcher, "__call__", lambda self, *args: [each(*args) for each in self.callbacks])
+def no_configured_address(monkeypatch):
     for name in ("LREXPLORER_SITE", "BINDER_LAUNCH_HOST"):
         monkeypatch.delenv(name, raising=False)
-    yield
-    w.Widget.close_all()
-
-
-def descendants(widget):
-    yield widget
-    for child in getattr(widget, "children", ()):
-        yield from descendants(child)
-
-
-def control(ui, kind, label):
-    return next(each for each in descendants(ui) if isinstance(each, kind) and each.description == label)
 
 
 def packed(ui):
@@ -76,7 +64,7 @@ def test_the_last_handle_moves_the_end_of_the_run():
 
 def test_a_long_runs_slider_reaches_short_warm_ups_and_every_round_share():
     ui = lrx.explore(LONG)
-    slider, reached = control(ui, w.IntSlider, "warmup_steps"), set()
+    slider, reached = find(ui, w.IntSlider, "warmup_steps"), set()
     for position in range(slider.max + 1):
         slider.value = position
         reached.add(ui.schedule.params["warmup_steps"])
@@ -102,7 +90,7 @@ def test_the_window_stays_within_the_run_and_above_one_step(asked, shown):
 def test_a_window_follows_a_run_that_shrinks_under_it():
     ui = lrx.explore(LONG)
     zoom(ui, 500_000, 501_000)
-    control(ui, w.Text, "total_steps").value = "10k"
+    find(ui, w.Text, "total_steps").value = "10k"
     assert ui.figure.layout.xaxis.range[1] <= 10_600
 
 
@@ -133,7 +121,7 @@ def test_each_value_of_a_sweep_has_its_loss_drawn_in_its_colour():
 
 def test_a_picture_sent_ahead_is_the_one_that_the_move_brings():
     ui = lrx.explore(WSD)
-    slider = control(ui, w.IntSlider, "decay_steps")
+    slider = find(ui, w.IntSlider, "decay_steps")
 
     def ahead(*positions):
         return tell(ui, "stops", slider=slider.model_id, positions=list(positions))["pictures"]
@@ -145,16 +133,16 @@ def test_a_picture_sent_ahead_is_the_one_that_the_move_brings():
     steps, rates = (np.frombuffer(base64.b64decode(picture["data"][0][axis]["bdata"])) for axis in "xy")
     assert ui.schedule != WSD and list(rates) == list(ui.schedule(steps))
     assert ui._screen.contents["slide"] == {"slider": slider.model_id, "position": 40}
-    control(ui, w.Text, "peak").value = "1e-3"
+    find(ui, w.Text, "peak").value = "1e-3"
     assert ui._screen.contents["slide"] is None  # on which the page drops what it has
-    control(ui, w.Text, "warmup_steps").value = "9_990"  # it waits for a shorter decay
+    find(ui, w.Text, "warmup_steps").value = "9_990"  # it waits for a shorter decay
     assert ahead(0) == []
 
 
 def test_work_ahead_stops_when_its_turn_is_over(monkeypatch):
     monkeypatch.setattr("lrexplorer._explorer.ahead._TURN", 0)
     ui = lrx.explore(WSD)
-    answer = tell(ui, "stops", slider=control(ui, w.IntSlider, "peak").model_id, positions=list(range(50)))
+    answer = tell(ui, "stops", slider=find(ui, w.IntSlider, "peak").model_id, positions=list(range(50)))
     assert len(answer["pictures"]) == 1
 
 
@@ -172,7 +160,7 @@ def test_a_full_link_still_opens_and_a_damaged_one_says_so():
     assert plans(ui) == many
     hello(other, link=packed(ui)[:-9])
     assert other.schedule == LONG
-    assert any("damaged" in each.value for each in descendants(other) if isinstance(each, w.HTML))
+    assert "damaged" in said(other)
 
 
 def test_a_visitor_gets_an_explorer_of_their_own():
@@ -185,7 +173,7 @@ def test_a_visitor_gets_an_explorer_of_their_own():
         hello(ui, tab=str(number), link=link)
     assert guest not in w.widget._instances
     ui.close()
-    assert sum(isinstance(each, type(ui)) for each in w.widget._instances.values()) == 1
+    assert sum(isinstance(each, lrx.Explorer) for each in w.widget._instances.values()) == 1
 
 
 def test_kept_edits_come_back_only_to_the_unchanged_cell():
