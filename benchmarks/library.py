@@ -54,6 +54,7 @@ def main():
     jitted, angles = jax.jit(optax.warmup_cosine_decay_schedule(0, PEAK, WARMUP, N, FINAL)), np.pi * STEPS / N
     contenders = by_hand, lambda: cosine(STEPS), lambda: jitted(STEPS).block_until_ready(), lambda: np.cos(angles)
     hand, ours, with_optax, bare = best_of(15, *contenders)
+    report("warmup_cosine / bare np.cos", ours / bare, 1.8, f"{ours * 1e3:.1f} and {bare * 1e3:.1f} ms")
     report("warmup_cosine / np.where", ours / hand, 1, f"{ours * 1e3:.1f} and {hand * 1e3:.1f} ms")
     report("optax under jit, float32 / np.where", with_optax / hand)
     report("bare np.cos / np.where", bare / hand)
@@ -67,7 +68,7 @@ def main():
             times[policy] = max(times.get(policy, 0), ours / hand)
             memory[policy] = max(memory.get(policy, 0), peak_memory(schedule))
     report(f"the median of {len(times)} policies / np.where", float(np.median(list(times.values()))))
-    report("the slowest policy / np.where", max(times.values()), 3, max(times, key=times.get))
+    report("the slowest policy / np.where", max(times.values()), 2, max(times, key=times.get))
     report("the largest peak memory / the result", max(memory.values()), 8, max(memory, key=memory.get))
 
     with tempfile.TemporaryDirectory() as cache:

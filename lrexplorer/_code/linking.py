@@ -7,6 +7,7 @@ changing the translation is pinned: the code refuses an edit of it. Last, each c
 directions, and where the built-in then leaves the curve, the code refuses that direction.
 """
 
+import functools
 import itertools
 import math
 import random
@@ -20,7 +21,7 @@ from .._errors import ScheduleError
 from .._formula.evaluate import Floats
 from .._formula.expr import Const, Expr, Named, Op, Part, assume, nodes, op, pin, rewrite
 from .._formula.timeline import spans
-from .._model.kinds import Kind, Length, ListOf, Number, Row, Whole
+from .._model.kinds import Kind, Length, ListOf, Number, Whole
 from .._model.parameters import Parameter, Path, parameters, replaced
 from .._model.schedule import Schedule, expr_of, horizon_of
 from .._model.traced import Traced, node_of, traced
@@ -93,15 +94,16 @@ class Linker:
             return
         for knob in self.knobs:
             now = knob.constant.value
-            if isinstance(now, tuple):
+            follows = functools.partial(self._follows, linked, conditions, knob)
+            lower, higher = (all(map(follows, values)) for values in _far_values(knob.kind, now, self.total.value))
+            if lower and higher:
                 continue
-            lower, higher = _far_values(knob.kind, now, self.total.value)
-            if not all(self._follows(linked, conditions, knob, value) for value in lower):
-                yield knob.constant >= now
-            if not all(self._follows(linked, conditions, knob, value) for value in higher):
-                yield knob.constant <= now
+            if lower == higher or isinstance(now, tuple):
+                yield knob.constant == Const(now)
+            else:
+                yield knob.constant <= now if lower else knob.constant >= now
 
-    def _follows(self, linked: Schedule, conditions: Sequence[Expr], knob: _Knob, value: float) -> bool:
+    def _follows(self, linked: Schedule, conditions: Sequence[Expr], knob: _Knob, value: Any) -> bool:
         moves = {knob.constant.name: value}
         if not all(_under(condition, moves) is not False for condition in conditions):
             return True  # it is refused
@@ -224,7 +226,10 @@ def _moved(kind: Kind, value: Any, stretch: int, rng: random.Random) -> Any:
 
 
 def _far_values(kind: Kind, value: Any, total: int) -> tuple[list[Any], list[Any]]:
-    """Below a value, and above it."""
+    """Below a value, and above it. In a list, the last entry moves."""
+    if isinstance(kind, ListOf):
+        lower, higher = _far_values(kind.kind, value[-1], total)
+        return [(*value[:-1], entry) for entry in lower], [(*value[:-1], entry) for entry in higher]
     if isinstance(kind, Length):
         return [max(kind.low, 1), value // 3], [value + max((total - value) // 2, 1), 3 * value + total]
     if isinstance(kind, Whole):
@@ -348,21 +353,11 @@ def _assume_valid(built_in: Schedule) -> None:
         assume(argument >= (1 if in_a_row and isinstance(each.kind, Length) else each.kind.low))
         if isinstance(each.kind, Number) and each.kind.high < math.inf:
             assume(argument <= each.kind.high)
-    for steps in _listed_steps(built_in):
-        for earlier, later in itertools.pairwise(steps):
-            assume(earlier < later)
+    if in_a_row:
+        for earlier, later in itertools.pairwise(built_in.params["boundaries"]):
+            assume(node_of(earlier) < node_of(later))
 
 
 def _spelled_out(condition: Expr) -> Expr:
     """The code has no constants for a built-in's own intermediate results."""
     return rewrite(condition, lambda node: _spelled_out(node.args[0]) if isinstance(node, Named) else None)
-
-
-def _listed_steps(built_in: Schedule) -> Iterator[list[Expr]]:
-    """Boundaries that are passed one by one, and so have to stay in order."""
-    for each in parameters(built_in):
-        if isinstance(each.kind, ListOf) and each.value and not isinstance(each.value, Traced):
-            if isinstance(each.kind.kind, Length):
-                yield [node_of(step) for step in each.value]
-            elif isinstance(each.kind.kind, Row):
-                yield [node_of(step) for step, _ in each.value]

@@ -57,7 +57,7 @@ class _Unfolding:
         if isinstance(node, Named) and node.value is not None:
             body = self.visit(node.args[0], part)
             is_constant = body.value is not None
-            return named(f"{self.prefix} {part} {node.name}" if is_constant else node.name, body)
+            return named(_prefixed(f"{self.prefix} {part}", node.name) if is_constant else node.name, body)
         if isinstance(node, Const) and node.origin is not None:
             origin = self.visit(node.origin, part)
             if isinstance(origin, Const):
@@ -87,6 +87,12 @@ class _Unfolding:
             pin(*constants_in(opened))
         else:
             note_assumption(opened)
+
+
+def _prefixed(prefix: str, name: str) -> str:
+    """A word where the two meet stands once: "cosine decay" and "decay_end" give "cosine decay end"."""
+    last_word = prefix.rpartition(" ")[2]
+    return f"{prefix} {name.removeprefix(f'{last_word}_')}"
 
 
 def _bodies_read(expr: Expr) -> set[int]:

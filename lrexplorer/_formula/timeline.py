@@ -103,8 +103,9 @@ def _on_clock(body: Expr, clock: Expr, start: int, end: int) -> list[Span]:
     inner = spans(body, max(int(first), 0), max(int(last), 0) + 1)
     cuts = _invert(clock, np.array([span.start for span in inner[1:]], dtype=float), np.zeros(1), ())
     edges = [start, *map(int, np.clip(cuts, start, end)), end]
+    formulas = {id(span.formula): at(span.formula, clock) for span in inner}  # one that two spans share stays one
     return [
-        Span(low, high, span.phase, at(span.formula, clock))
+        Span(low, high, span.phase, formulas[id(span.formula)])
         for span, (low, high) in zip(inner, pairwise(edges), strict=True)
         if low < high
     ]

@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import Annotated, Any
 
 from .._errors import ScheduleError
-from .._formula.expr import FOREVER, Const, Expr, Laps, Op, Restart, at, lift, named, nodes, phases, pin
+from .._formula.expr import FOREVER, Const, Expr, Laps, Op, Part, Restart, at, lift, named, nodes, phases, pin
 from .._formula.notes import quirk
 from .._formula.timeline import spans
 from .annotations import Hidden
@@ -65,10 +65,11 @@ def by_tokens(
     # Each phase ends on a whole step, found here: float32 cannot count tokens.
     found = spans(inner)
     parts = []
+    formulas: dict[int, Expr] = {}  # one that two spans share stays one
     for name, span in zip(told_apart(span.phase.name for span in found), found, strict=True):
-        last = span.end == FOREVER
-        end = FOREVER if last else Const(step_at_tokens(clock, span.end), f"{name} end step")
-        parts.append(span.phase._replace(value=at(span.formula, tokens), until=end))
+        formula = formulas.setdefault(id(span.formula), at(Part(name, span.formula, None), tokens))
+        end = FOREVER if span.end == FOREVER else Const(step_at_tokens(clock, span.end), f"{name} end step")
+        parts.append(span.phase._replace(value=formula, until=end))
     value = phases(*parts)
     quirk("The curve follows the tokens seen. The step at which each phase ends was worked out from them.")
     pin(*_constants(seen), *(each for each in (*_constants(inner), *_constants(value)) if each.integer))

@@ -170,5 +170,5 @@ def _restarted(twin: TorchScheduler) -> TorchScheduler:
     twin.last_epoch = -1
     if isinstance(twin, sys.modules["torch.optim.lr_scheduler"].CosineAnnealingWarmRestarts):
         twin.T_cur, twin.T_i = -1, twin.T_0
-    twin._initial_step()  # as its constructor ends
+    twin._initial_step()  # as its constructor ends  # noqa: SLF001 (torch has no public way to start over)
     return twin
