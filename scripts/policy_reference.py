@@ -55,7 +55,8 @@ def declaration(policy, *first):
         default = "" if each.default is each.empty else f" = {each.default!r}"
         parameters.append(f"{each.name}: {accepted}{' = ...' if len(default) > 20 else default}")
     head = f"def {name}({', '.join([*first, '*', *parameters])}) -> Schedule:"
-    return [head, f'    """{DEFINITIONS[policy].summary}"""']
+    described = [f"    {line}" for line in manual.arguments(DEFINITIONS[policy])]
+    return [head, f'    """{DEFINITIONS[policy].summary}', "", *described, '    """']
 
 
 def stub():

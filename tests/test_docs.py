@@ -24,6 +24,7 @@ def test_the_tour_shows_pictures_without_a_kernel():
 def test_the_policy_reference_is_current():
     generator = runpy.run_path(ROOT / "scripts/policy_reference.py")
     assert generator["PAGE"].read_text("utf-8") == generator["page"](), "run scripts/policy_reference.py"
+    assert generator["STUB"].read_text("utf-8") == generator["stub"](), "run scripts/policy_reference.py"
 
 
 def test_the_readme_example_runs():

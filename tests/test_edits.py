@@ -245,3 +245,10 @@ def test_one_edit_of_the_peak_moves_the_groups(name):
     for group in plan.groups:
         assert_same_curve(rates[group], changed[group](steps), 1e-12)
         assert changed[group](100_000) <= 1e-4
+
+
+@pytest.mark.parametrize("name", ["wsd", "phases"])
+def test_a_run_too_short_for_its_phases_is_refused(name):
+    code = lrx.to_code(in_units()[name], "numpy", run=lrx.Run(dataset_size=800, epochs=2, batch_size=16))
+    with pytest.raises(ValueError, match="This code needs"):
+        execute(edited(code, EPOCHS=0.5))

@@ -1,12 +1,16 @@
 """What users can import, complete and type-check, and which way the package's own imports point."""
 
 import ast
+import doctest
 import importlib.util
 import inspect
+import operator
 import pickle
+import re
 import subprocess
 import sys
 
+import jedi
 import pytest
 from support import ROOT, execute
 
@@ -18,6 +22,7 @@ NAMES = """LayerDecay LossModel Plan Run Schedule ScheduleError check explore fo
     from_dict from_scheduler identify load
     policies read_log recipe recipes sequence to_code to_config
     transfer_peak Finding Log Match Verdict facts verdict watch"""
+RESULTS = ["Explorer", "Finding", "Log", "LossModel", "Match", "ScheduleError", "Verdict"]  # users do not call these
 LAYERS = ["_errors", "_formula", "_model", "_policies", "_code", "_files", "_analysis", "_explorer", "_cli"]
 
 
@@ -69,6 +74,27 @@ def test_an_error_crosses_processes_with_what_is_missing():
     assert pickle.loads(pickle.dumps(lrx.ScheduleError("no", missing=["run"]))).missing == ("run",)
 
 
+@pytest.mark.parametrize("name", ["timm", "torch"])
+def test_an_editor_offers_what_exists(name):
+    script = jedi.Script(f"import lrexplorer as lrx\nlrx.{name}.", project=jedi.Project(ROOT))
+    assert {each.name for each in script.complete() if not each.name.startswith("_")} == public(getattr(lrx, name))
+
+
+def documented():
+    names = {*dir(lrx), *lrx.policies()} - {*FAMILIES, *RESULTS}
+    return sorted(names)
+
+
+@pytest.mark.parametrize("name", documented())
+def test_help_describes_each_parameter_and_its_example_runs(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    thing = operator.attrgetter(name)(lrx)
+    doc = inspect.getdoc(thing)
+    assert [each for each in inspect.signature(thing).parameters if not re.search(rf"\b{each}[:`]", doc)] == []
+    result = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(doc, {"lrx": lrx}, name, None, 0))
+    assert result.attempted and not result.failed
+
+
 def test_a_tooltip_shows_plain_types():
     assert str(inspect.signature(lrx.constant)).startswith(
         "(*, peak: float | str, total_steps: int | str | None = None, warmup_steps: int | str = 0) -> "
@@ -96,6 +122,10 @@ assert_type(lrx.identify(lrx.read_log("log.csv"))[0].schedule, lrx.Schedule)
 run.batchsize  # type: ignore[attr-defined]
 lrx.warmup_cosin  # type: ignore[attr-defined]
 lrx.timm.cosine  # type: ignore[attr-defined]
+lrx.wsd(peak=object(), total_steps=1e5, warmup_steps="3%", decay_steps=1)  # type: ignore[arg-type]
+lrx.wsd(peak=1, total_steps=object(), warmup_steps="3%", decay_steps=1)  # type: ignore[arg-type]
+lrx.to_code(lambda step: 0.1)
+assert_type(lrx.__version__, str)
 lrx.constant(peek=1)  # type: ignore[call-arg]
 s.replace(peak=1).continue_from(5, 0.1)  # type: ignore[arg-type]
 """

@@ -5,7 +5,7 @@ import pkgutil
 
 from .._errors import invalid, unknown
 from .._model.kinds import Flag
-from .._model.plan import Plan, as_plan
+from .._model.plan import Function, Plan, as_plan
 from .._model.run import Run
 from .._model.schedule import Schedule
 from . import targets
@@ -23,25 +23,28 @@ TARGETS = _discover()
 
 
 def to_code(
-    schedule: Schedule | Plan,
+    schedule: Schedule | Plan | Function,
     target: str = "torch",
     *,
     run: Run | None = None,
     native: bool = False,
     wiring: str | None = None,
 ) -> str:
-    """A Python file that defines `schedule(step)` for "torch", "optax", "transformers" or "numpy".
+    """A Python file that defines `schedule(step)`. Its constants can be edited.
 
-    With `native`, it uses the target's own built-ins where they make the same curve over the run, or
-    at every step of an endless schedule. Where they do not, it has the formula and a comment on why.
+    Args:
+        schedule: A schedule, a plan, or your own function of the step.
+        target: "torch", "optax", "transformers" or "numpy".
+        run: Gives lengths with units their meaning, or replaces a plan's run.
+        native: Use the target's own built-ins where they make the same curve over the run, or at every
+            step of an endless schedule. Where they do not, the file has the formula and a comment on why.
+        wiring: For torch, add a function that trains the run: in a plain "loop", or under "accelerate",
+            "lightning" or Hugging Face's "trainer".
 
-    With `wiring`, torch code also gets a function that trains the run: in a plain "loop", or under
-    "accelerate", "lightning" or Hugging Face's "trainer".
-
-    >>> import lrexplorer as lrx
-    >>> code = lrx.to_code(lrx.warmup_cosine(peak=3e-4, total_steps=1_000), "torch", wiring="accelerate")
-    >>> "def make_scheduler(" in code and "def train(" in code
-    True
+    Example:
+        >>> code = lrx.to_code(lrx.warmup_cosine(peak=3e-4, total_steps=1_000), "torch", wiring="accelerate")
+        >>> "def make_scheduler(" in code and "def train(" in code
+        True
     """
     if not isinstance(target, str) or target not in TARGETS:
         raise unknown("target", target, TARGETS)

@@ -17,7 +17,7 @@ from .._model.schedule import Schedule, curve_of, expr_of
 from .._model.traced import Traced, node_of
 from . import cosines, guards
 from .header import header
-from .lines import block, comment, indented, string
+from .lines import Lines, block, comment, docstring, indented, string
 from .printing import Dialect
 from .source import Source
 from .tracing import TracedPlan
@@ -28,7 +28,7 @@ _BASES = {"lr": "BASE_LR", "weight_decay": "BASE_WEIGHT_DECAY"}
 _FUNCTIONS = """schedule group_rates group_weight_decay make_scheduler make_optimizer Scheduler adamw get_scheduler
     rate_factor group_factor group_factors keep_settings made_with save_step load_step"""
 _VARIABLES = "group groups optimizer labels rate self base ratio layer name functools inspect warnings"
-_RESERVED = [*_FUNCTIONS.split(), *_VARIABLES.split(), *_BASES.values(), "PEAK_LR", "TRAINING_ARGUMENTS"]
+_RESERVED = [*_FUNCTIONS.split(), *_VARIABLES.split(), *_BASES.values(), "TRAINING_ARGUMENTS"]
 
 
 class Script(Source):
@@ -38,7 +38,7 @@ class Script(Source):
         self, traced: TracedPlan, dialect: Dialect, *, per_group: bool = False, base_lr: Expr | None = None
     ) -> None:
         """`base_lr` is for a built-in that needs the optimizer to have that rate."""
-        super().__init__(dialect, _RESERVED, traced.names.taken)
+        super().__init__(dialect, _RESERVED, sorted(traced.names.taken, key=traced.run.is_setting))
         self.traced = traced
         self.plan = traced.plan
         self._explained: set[str] = set()
@@ -49,6 +49,7 @@ class Script(Source):
         own_rates = {name: self.claim(f"{name.lower()}_lr") for name in traced.groups}
 
         self._add_bases(base_lr)
+        self.require(traced.conditions)
         for name, function in self.functions.items():
             if per_group and name == "weight_decay" and curve_of(traced.curves[name]).per_group is not None:
                 self._add_group_weight_decay(function, traced.curves[name])
@@ -65,8 +66,8 @@ class Script(Source):
         if base_lr is not None:
             bases["lr"] = base_lr
         lr = bases.get("lr")
-        if not (isinstance(lr, Const) and lr.name == "base_lr"):
-            self.spell("base_lr", "PEAK_LR")
+        if "base_lr" in self.traced.names.taken and not (isinstance(lr, Const) and lr.name == "base_lr"):
+            self.spell("base_lr", self.claim("POLICY_BASE_LR"))
         self._bases = {quantity: base for quantity, base in bases.items() if base is not None and base.value > 0}
         for quantity, base in self._bases.items():
             if not base.live:  # a built-in's rate that follows no parameter
@@ -74,6 +75,8 @@ class Script(Source):
                 self.conditions.append(base == base.value)
             if isinstance(base, Const):
                 self.spell(base.name, _BASES[quantity])
+                if self.traced.curves[quantity].policy == "formula" and base.name != "base_lr":
+                    base.remark = f"your {base.name}"
                 self.parameter(base)
             else:
                 self.define(_BASES[quantity], self._unfolded(base))
@@ -163,24 +166,31 @@ class Script(Source):
         return self.argument_text(run[name])
 
     def _add_group_rates(self, own_rates: dict[str, str]) -> None:
-        entries = []
+        entries, layered = [], []
         for name, group in self.plan.groups.items():
             if isinstance(group, LayerDecay):
-                decay = self._group_constant(name, "decay", group.decay)
-                layers = self._group_constant(name, "layers", group.layers)
-                entries += [
-                    "**{",
-                    f"    {string(name + '.')} + str(layer): schedule(step)",
-                    f"    * {decay} ** ({layers} - 1 - layer)",
-                    f"    for layer in range({layers})",
-                    "},",
-                ]
+                layered += self._layers(name, group)
             elif isinstance(group, Schedule):
                 entries.append(f"{string(name)}: {own_rates[name]}(step),")
             else:
                 entries.append(f"{string(name)}: {self._group_constant(name, 'multiplier', group)} * schedule(step),")
-        summary = '"""The learning rate of each parameter group, by name."""'
-        self.blocks.append(block("def group_rates(step):", [summary, "return {", *indented(entries), "}"]))
+        rates = ["{", *indented(entries), "}"] if entries else ["{}"]
+        if layered:
+            body = [f"rates = {rates[0]}", *rates[1:], *layered, "return rates"]
+        else:
+            body = [f"return {rates[0]}", *rates[1:]]
+        summary = docstring("The learning rate of each parameter group, by name.")
+        self.blocks.append(block("def group_rates(step):", [*summary, *body]))
+
+    def _layers(self, name: str, group: LayerDecay) -> Lines:
+        decay = self._group_constant(name, "decay", group.decay)
+        layers = self._group_constant(name, "layers", group.layers)
+        key = "f" + string(name.replace("{", "{{").replace("}", "}}") + ".{layer}")
+        return [
+            f"for layer in range({layers}):",
+            f"    share = {decay} ** ({layers} - 1 - layer)",
+            f"    rates[{key}] = share * schedule(step)",
+        ]
 
     def _group_constant(self, group: str, what: str, value: float) -> str:
         return self.parameter(Const(value, self.traced.names.take(f"{group}_{what}")))

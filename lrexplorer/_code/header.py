@@ -33,7 +33,8 @@ def _paragraph(text: str) -> str:
 def _description(schedule: Schedule) -> str:
     definition = definition_of(schedule)
     if "schedule" in schedule.params:
-        return f"{_description(schedule.params['schedule'])} {definition.summary}"
+        inner = _description(schedule.params["schedule"])
+        return inner if inner.endswith(definition.summary) else f"{inner} {definition.summary}"
     warmup = path_of(schedule, "warmup")
     lacks_its_warmup = warmup is not None and not value_at(schedule, warmup)
     if definition.family and not lacks_its_warmup:

@@ -9,7 +9,7 @@ from .._model.parameters import Parameter, parameter_at
 
 _SPELLINGS = {"step": "switch_step", "every": "hold_steps", "times": "repeats"}
 _IN_A_PHASE = {"total_steps": "steps", "peak": "value"}
-_OF_A_RATE = {"final": "final_lr"}
+_OF_A_RATE = {"final": "final_lr", "peak": "peak_lr"}
 _OF_A_RATE_IN_A_PHASE = {"peak": "lr", "start": "start_lr", "end": "final_lr"}
 _COUNTED = re.compile(r"_?(steps?|iters?|iterations|epochs?|t)$")
 _UNIT_WORDS = {"%": "percent"}
@@ -31,6 +31,9 @@ class Scope(NamedTuple):
     def inside(self, phase: str) -> "Scope":
         return self._replace(phases=(*self.phases, phase)) if phase else self
 
+    def own_wish(self, local: str) -> str:
+        return _joined(self.curve, *self.phases[-1:], local)
+
     def wishes(self, local: str) -> list[str]:
         """Names for a parameter, the best first."""
         stem = _SPELLINGS.get(local, _OF_A_RATE.get(local, local) if self.is_rate else local)
@@ -39,6 +42,8 @@ class Scope(NamedTuple):
             short = _IN_A_PHASE.get(local, stem)
             if self.is_rate:
                 short = _OF_A_RATE_IN_A_PHASE.get(local, short)
+            elif local == "peak" and not self.phases:  # of a curve that is one number
+                short = ""
         nearest = (self.curve, *self.phases[-1:])
         return [_joined(*nearest, short), _joined(*nearest, stem), _joined(self.curve, *self.phases, stem)]
 

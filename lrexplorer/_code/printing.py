@@ -1,6 +1,8 @@
 """The printing walker: a formula as the lines of one Python function."""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from .._formula.expr import OPPOSITES, PI, STEP, Const, Expr, Named, Op, Phases, Restart, Var, nodes
@@ -80,8 +82,10 @@ class Body:
 
     def _branches(self, expr: Phases) -> str:
         """An early return for each phase but the last, whose result this gives."""
+        for node in _needed_by_several(expr.values):
+            self.show(node)
         for value, end in zip(expr.values, expr.ends, strict=False):
-            branch = Body(self.file, self.step).returning(value)
+            branch = self._branch().returning(value)
             self.lines += [f"if {self.step} < {self.show(end, _SUM)}:", *(INDENT + line for line in branch)]
         result = self._result(expr.values[-1])
         if len(self.lines) == 2 and all(isinstance(value, Const | Call) for value in expr.values):
@@ -90,6 +94,12 @@ class Body:
                 self.lines.clear()
                 return choice
         return result
+
+    def _branch(self) -> "Body":
+        """It sees this function's locals so far."""
+        branch = Body(self.file, self.step)
+        branch.locals = dict(self.locals)
+        return branch
 
     def _selection(self, expr: Phases) -> str:
         choices = []
@@ -203,6 +213,21 @@ class Body:
             return f"{arrays}.{name}"
         self.file.imports.add("import math")
         return f"math.{name}"
+
+
+def _needed_by_several(branches: Sequence[Expr]) -> list[Expr]:
+    """Intermediate results that can stand before the branches, since they have a value at every step."""
+    named = [node for branch in branches for node in nodes(branch) if isinstance(node, Named) and node.value is None]
+    uses = Counter(map(id, named))
+    return [node for node in named if uses[id(node)] > 1 and all(map(_is_harmless, nodes(node)))]
+
+
+def _is_harmless(node: Expr) -> bool:
+    if node.value is not None or isinstance(node, Var | Named):
+        return True
+    if isinstance(node, Op) and node.name in ("/", "//", "%"):
+        return least(node.args[1]) > 0
+    return isinstance(node, Op) and node.name in ("+", "-", "*", "min", "max")
 
 
 def may_divide_by_zero(body: Expr) -> bool:

@@ -40,6 +40,9 @@ class RunConstants:
     def __getitem__(self, name: str) -> Const:
         return self.settings[name]
 
+    def is_setting(self, name: str) -> bool:
+        return any(name == constant.name for constant in self.settings.values())
+
     def unrounded(self, number: Expr, unit: str) -> Expr:
         """So many percent, epochs or tokens, as an exact fraction of steps."""
         exact = op("exact", number)

@@ -20,7 +20,7 @@ from .printing import Body, Dialect, may_divide_by_zero
 from .wrapping import WIDTH, wrapped
 
 _TAKEN = {*keyword.kwlist, *dir(builtins), "math", "bisect", "Fraction", "np", "jnp", "torch", "optax", "step"}
-_ROUNDING = "Lengths round to whole steps. Fractions keep 7% of 100 from rounding up to 8."
+_ROUNDING = "Lengths round to whole steps. Fractions, since in floats 0.07 * 100 is above 7."
 
 
 class _Constant(NamedTuple):
@@ -52,7 +52,7 @@ class Source:
 
     def _fresh(self, wish: str, also_taken: Sequence[str] | set[str]) -> str:
         stem = slug(wish)
-        if not (stem[:1].isalpha() and len(stem) > 1):
+        if not stem[:1].isalpha() or stem in ("l", "I", "O"):  # these look like digits
             stem = f"{'VALUE' if wish.isupper() else 'value'}_{stem}".rstrip("_")
         options = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
         return next(name for name in options if name not in self._names and name not in also_taken)

@@ -12,9 +12,9 @@ from .._model.phase_names import part_names, phase_name
 from .._model.plan import Plan, resolved_curves, resolved_groups, stated_run
 from .._model.run import clock_of
 from .._model.schedule import Schedule, curve_of, definition_of, needs_of
-from .._model.sequence import named_phases, rounded_length
+from .._model.sequence import joined, named_phases, rounded_length
 from .._model.traced import node_of, traced
-from .naming import Names, Scope, in_unit, local_name, slug
+from .naming import Names, Scope, in_unit, local_name
 from .run_constants import RunConstants, as_number
 
 _WHOLE_RUN = Amount(100, "%")
@@ -27,6 +27,7 @@ class TracedPlan:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.names = Names()
+        self.conditions: list[Expr] = []  # for the phases to fit in the run
         first = next(iter(plan.curves.values()))
         length = path_of(first, "length")
         spans_the_run = length is not None and value_at(first, length) == _WHOLE_RUN
@@ -84,6 +85,14 @@ class _Place(NamedTuple):
     reserved: Operand = 0  # the steps that later phases take
     carry: _Carry = _Carry()
     in_tokens: bool = False
+    joined: Schedule | None = None  # the schedule with a number for "previous", which shows what its phases do
+
+
+class _Phase(NamedTuple):
+    given: Schedule
+    resolved: Schedule
+    name: str
+    joined: Schedule
 
 
 _OUTSET = _Place()
@@ -101,6 +110,7 @@ class _Tracer:
 
     def trace(self, given: Schedule, resolved: Schedule, scope: Scope, place: _Place = _OUTSET) -> Schedule:
         changes = self._own_numbers(given, resolved, scope, place)
+        place = place._replace(joined=place.joined or resolved)
         if given.policy == "sequence":
             changes[("params", "phases")] = self._phases(given, resolved, scope, place)
         elif is_follower(given):
@@ -111,17 +121,21 @@ class _Tracer:
         return result
 
     def _children(self, given: Schedule, resolved: Schedule, scope: Scope, place: _Place) -> dict[Path, Any]:
-        inner = children(resolved)
-        places = dict.fromkeys(inner, place._replace(in_tokens=place.in_tokens or given.policy == "by_tokens"))
+        assert place.joined is not None
+        inner = children(place.joined)
+        in_tokens = place.in_tokens or given.policy == "by_tokens"
+        places = {path: place._replace(in_tokens=in_tokens, joined=child) for path, child in inner.items()}
         if given.policy == "continue_from":
-            places["params", "then"] = place._replace(start=place.start + node_of(resolved.params["step"]))
+            past, step, then = (place.joined.params[name] for name in ("schedule", "step", "then"))
+            start = place.start + node_of(resolved.params["step"])
+            places["params", "then"] = place._replace(start=start, joined=joined(then, past, step, ""))
         if ("params", "schedule") in inner:  # what is changed keeps its names
             names = ["" if path == ("params", "schedule") else "new" for path in inner]
         else:
             names = part_names(inner.values())
         return {
-            path: self.trace(value_at(given, path), child, scope.inside(name), places[path])
-            for (path, child), name in zip(inner.items(), names, strict=True)
+            path: self.trace(value_at(given, path), value_at(resolved, path), scope.inside(name), places[path])
+            for path, name in zip(inner, names, strict=True)
         }
 
     def _following(self, given: Schedule, resolved: Schedule, scope: Scope) -> dict[Path, Any]:
@@ -133,19 +147,21 @@ class _Tracer:
         changes: dict[Path, Any] = {("params", "leader"): leader}
         if first := resolved.params["first"]:
             phase = phase_name(first)
-            is_unique = not any(slug(phase) in taken for taken in self.names.taken)
-            own_scope = Scope("" if is_unique else scope.curve, scope.is_rate, (phase,))
+            speaks_for_itself = phase == "freeze" and not any(phase in taken for taken in self.names.taken)
+            own_scope = Scope("" if speaks_for_itself else scope.curve, scope.is_rate, (phase,))
             changes["params", "first"] = self.trace(given.params["first"], first, own_scope)
         return changes
 
     def _phases(self, given: Schedule, resolved: Schedule, scope: Scope, place: _Place) -> list[Schedule]:
-        names = named_phases(resolved.params["phases"])
-        phases = zip(given.params["phases"], resolved.params["phases"], names, strict=True)
-        return self._in_turn(list(phases), scope, place)
+        assert place.joined is not None
+        named = named_phases(place.joined.params["phases"]).items()
+        rows = zip(given.params["phases"], resolved.params["phases"], named, strict=True)
+        return self._in_turn([_Phase(typed, steps, *pair) for typed, steps, pair in rows], scope, place)
 
-    def _in_turn(self, phases: list[tuple[Schedule, Schedule, str]], scope: Scope, place: _Place) -> list[Schedule]:
+    def _in_turn(self, phases: list[_Phase], scope: Scope, place: _Place) -> list[Schedule]:
         result: list[Schedule] = []
-        for index, (given, resolved, name) in enumerate(phases):
+        for index, (given, resolved, name, with_numbers) in enumerate(phases):
+            place = place._replace(joined=with_numbers)
             if "rest" in needs_of(given):
                 closing = self._in_turn(phases[index + 1 :], scope, _Place(in_tokens=place.in_tokens))
                 reserved = sum(map(_length, closing), lift(place.reserved))
@@ -187,6 +203,8 @@ class _Tracer:
     def _wishes(self, parameter: Parameter, scope: Scope, place: _Place) -> list[str]:
         local = local_name(parameter)
         wishes = scope.wishes(local)
+        if parameter.owner.policy == "formula":  # its author chose the name
+            wishes.insert(0, scope.own_wish(local))
         meanings = definition_of(parameter.owner).meanings(parameter.owner.params)
         is_warmup = local == meanings.get("warmup") != meanings.get("length")
         if is_warmup and is_plain(place.start, 0):  # the whole curve's, whatever its phase is called
@@ -226,6 +244,8 @@ class _Tracer:
         name = self.names.take(*wishes, f"whole_{wishes[0]}")
         cut_off = origin.value != steps  # by the start of the run
         constant = Const(steps, name, least=kind.low, origin=None if cut_off else origin)
+        if typed == REST:
+            self.plan.conditions.append(Const(steps, name, origin=constant.origin) >= kind.low)
         exact = place.carry.exact + exact
         so_far = Const(exact.value, f"{name}_unrounded", origin=exact)
         self.carries[id(constant)] = _Carry(so_far, constant if place.carry.is_none else op("ceil", so_far))

@@ -72,7 +72,7 @@ class _Unfolding:
         body = self.visit(node.args[0], name)
         for sentence in node.notes.quirks:
             quirk(sentence)
-        for condition in node.notes.assumptions:
+        for condition in (*node.notes.assumptions, *node.notes.requirements):
             self._keep(condition, name)
         if body.value is not None:
             return body

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Annotated, Any
 
-from .._errors import ScheduleError, unknown
+from .._errors import ScheduleError, invalid
 from .._formula.evaluate import evaluate
 from .._formula.expr import STEP, At, Const, Expr, Leader, Phase, lift, named, phases
 from .annotations import Factor, Hidden, Rate
@@ -121,7 +121,7 @@ def attached(schedule: Schedule, curves: Mapping[str, Schedule], chain: tuple[st
         if name in chain:
             raise ScheduleError(f"A curve cannot follow itself: {' follows '.join([*chain, name])}.")
         if name not in curves:
-            raise unknown("curve to follow", name, curves)
+            raise invalid("curve", name, f"only a curve of the plan can be followed, and it has {', '.join(curves)}")
         leaders[(*path, "params", "leader")] = attached(curves[name], curves, (*chain, name))
     result: Schedule = replaced(schedule, leaders)
     return result

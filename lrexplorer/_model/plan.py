@@ -24,6 +24,7 @@ MAX_GROUPS = 64
 MAX_LAYERS = 1_000
 DRIVEN = ("lr", "weight_decay", "momentum", "beta1")  # the curves that an optimizer takes
 _TITLES = {"lr": "learning rate", "weight_decay": "weight decay"}
+_SHORT_FORMS = {"wd": "weight_decay"}
 _RESERVED = ("run", "groups", "notes")
 
 
@@ -271,7 +272,7 @@ def _refuse_misnamed(name: str, curve: object, first: Schedule) -> None:
 
 def _warn_of_near_misses(names: Iterable[str]) -> None:
     for name in names:
-        meant = None if name in DRIVEN else nearest(name, DRIVEN, cutoff=0.8)
+        meant = None if name in DRIVEN else nearest(_SHORT_FORMS.get(name, name), DRIVEN, cutoff=0.8)
         if meant is None:
             continue
         is_sibling = name.rstrip("0123456789") == meant.rstrip("1") or meant in name.split("_")  # beta2, ema_momentum

@@ -1,6 +1,8 @@
 """What `help()` and an editor show of a policy, all read from its definition."""
 
 import inspect
+import itertools
+import textwrap
 from collections.abc import Mapping, Sequence
 from types import GenericAlias
 from typing import Any, Literal
@@ -11,8 +13,13 @@ from .._model.policy import Definition
 from .._model.schedule import Schedule, horizon_of
 
 
+def arguments(definition: Definition) -> list[str]:
+    described = (f"{name}: {definition.glossary[name]}." for name in definition.parameters.fields)
+    lines = (textwrap.wrap(text, 108, initial_indent="    ", subsequent_indent="        ") for text in described)
+    return ["Args:", *itertools.chain.from_iterable(lines)]
+
+
 def docstring(definition: Definition) -> str:
-    arguments = [f"    {name}: {definition.glossary[name]}." for name in definition.parameters.fields]
     schedule = Schedule(definition.id, definition.example)
     given = Record({name: definition.parameters.fields[name] for name in definition.example})
     call = ", ".join(f"{name}={kind.python(value)}" for name, kind, value in given.members(schedule.params))
@@ -22,7 +29,7 @@ def docstring(definition: Definition) -> str:
         f'    >>> print(f"{{s({step:_}):.3g}}")',
         f"    {schedule(step):.3g}",
     ]
-    return "\n".join([definition.doc, "", "Args:", *arguments, "", "Example:", *example, ""])
+    return "\n".join([definition.doc, "", *arguments(definition), "", "Example:", *example, ""])
 
 
 def signature(definition: Definition) -> inspect.Signature:
