@@ -195,3 +195,11 @@ def test_a_near_miss_of_a_setting_gets_a_warning(name, meant):
 @pytest.mark.filterwarnings("error")
 def test_a_name_that_is_meant_gets_none():
     lrx.Plan(lr=COSINE, ema_momentum=0.9, beta2=0.9, teacher_momentum=0.9)
+
+
+@pytest.mark.parametrize("name", ["smollm2", "pythia", "nanogpt"])
+def test_a_moved_plan_can_keep_its_warm_up_in_steps(name):
+    plan, run = lrx.recipe(name), lrx.Run(20_000)
+    before = lrx.facts(plan).warmup_share * plan.run.total_steps
+    assert lrx.facts(plan.rescale(run, keep_warmup=True)).warmup_share * 20_000 == pytest.approx(before, abs=1)
+    assert lrx.facts(plan.rescale(run)).warmup_share * 20_000 < before / 5

@@ -60,6 +60,8 @@ class Linker:
         moving = self.knobs
         if self._is_cut_short():  # an edit of a length could bring a later phase into the run
             moving = [knob for knob in moving if not knob.constant.integer]
+        if any(map(_clamps_a_rate, nodes(expr_of(self.schedule)))):  # an edit of a rate could move where it does
+            moving = [knob for knob in moving if knob.constant.integer]
         # Stretched, small lengths have room to differ.
         links = self._links(built_in, moving, _stretch(self.schedule))
         if links is None:
@@ -173,6 +175,11 @@ class Linker:
             if node.live and is_number and isinstance(node, Named | Const) and _is_arithmetic(node):
                 terms.append(node)
         return [*terms, Const(1), Const(2)]
+
+
+def _clamps_a_rate(node: Expr) -> bool:
+    is_clamp = isinstance(node, Op) and node.name in ("min", "max") and node.value is None
+    return is_clamp and any(arg.live and arg.value is not None and not arg.integer for arg in node.args)
 
 
 def _is_arithmetic(node: Expr) -> bool:

@@ -13,9 +13,9 @@ from typing import Any, TypeAlias
 from .._errors import ScheduleError, invalid, nearest, refuse_oversized, unknown
 from .follow import attached, detached
 from .immutable import Immutable
-from .kinds import Name, Number, Whole
+from .kinds import Flag, Name, Number, Whole
 from .provenance import Provenance, provenance_from_dict
-from .rescale import rescaled
+from .rescale import rescaled, with_warmup_of
 from .run import FIELDS, Run, run_from_dict, valid_run
 from .schedule import Child, Schedule, curve_of, horizon_of, is_by_epoch
 
@@ -153,10 +153,16 @@ class Plan(Immutable):
         _warn_of_near_misses(curves.keys() - self.curves.keys())
         return plan
 
-    def rescale(self, run: Run) -> Plan:
-        """This plan on another run, with every length keeping its share of the whole."""
+    def rescale(self, run: Run, *, keep_warmup: bool = False) -> Plan:
+        """This plan on another run, with every length keeping its share of the whole.
+
+        With `keep_warmup`, the warm-up of the first curve keeps its steps instead.
+        """
         valid_run(run)
         curves = {name: rescaled(curve, self.run, run) for name, curve in self.curves.items()}
+        if Flag().parse("keep_warmup", keep_warmup):
+            first = next(iter(curves))
+            curves[first] = with_warmup_of(self.schedule, curves[first], run)
         groups = _each_schedule(self.groups, lambda group: rescaled(group, self.run, run))
         return _plan(run, groups, self.notes, curves, self._provenance._replace(counts_epochs=False))
 

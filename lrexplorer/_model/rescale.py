@@ -4,12 +4,14 @@ import math
 from decimal import ROUND_DOWN, ROUND_UP, Context
 from fractions import Fraction
 
+from .._errors import ScheduleError
+from .._formula.timeline import spans
 from .kinds import REST, Length
 from .lengths import Amount
 from .paced import PACED, run_in_ticks
-from .parameters import Path, children, parameters, replaced, value_at
+from .parameters import Path, children, parameter_at, parameters, path_of, replaced, value_at
 from .run import Run, clock_of
-from .schedule import Schedule
+from .schedule import Schedule, expr_of, horizon_of
 
 
 def rescaled(schedule: Schedule, old: Run, new: Run) -> Schedule:
@@ -41,6 +43,22 @@ def rescaled(schedule: Schedule, old: Run, new: Run) -> Schedule:
         return moved
 
     return move(schedule, schedule.resolve(old), in_tokens=False)
+
+
+def with_warmup_of(old: Schedule, moved: Schedule, run: Run) -> Schedule:
+    """`moved`, with as many steps of warm-up as `old`, which is in whole steps."""
+    steps = sum(
+        span.end - span.start for span in spans(expr_of(old), 0, horizon_of(old)) if span.phase.role == "warmup"
+    )
+    path = path_of(moved, "warmup")
+    if path is None:
+        raise ScheduleError(f"keep_warmup needs a warm-up that one parameter sets, and this {old.policy} has none.")
+    warmup = parameter_at(moved.resolve(run), path)
+    value: float = math.ceil(steps / warmup.tick)
+    if not isinstance(warmup.kind, Length):  # a share of the length
+        value = steps / horizon_of(moved.resolve(run))
+    kept: Schedule = replaced(moved, {path: value})
+    return kept
 
 
 def _share_of_steps(steps: int, kind: Length, old: Run, new: Run) -> int | Amount:

@@ -156,17 +156,23 @@ def watch(
 ) -> Watch:
     """Compare a torch optimizer's rates with a plan before each update, and raise `ScheduleError` if they leave it.
 
-    The message names the likely cause. With `warn`, it is a warning instead, and is given once. Skipped fp16
-    updates are accepted. After a resume, the step comes from the optimizer's state; pass `step`, the number of
-    the next update, where that has no count, as with SGD. The result has a `remove()`.
+    The message names the likely cause. Skipped fp16 updates are accepted. The result has a `remove()`.
 
-    >>> import lrexplorer as lrx
-    >>> import torch
-    >>> optimizer = torch.optim.SGD([torch.ones(1)], lr=0.05)
-    >>> watching = lrx.watch(optimizer, lrx.constant(peak=0.1), step=0)
-    >>> optimizer.step()  # doctest: +ELLIPSIS
-    Traceback (most recent call last):
-    lrexplorer.ScheduleError: The optimizer has the plan's shape at 0.5× its rate: is the rate overridden ...
+    Args:
+        optimizer: A torch optimizer, or a wrapper around one.
+        plan: A plan, or a schedule.
+        run: Gives lengths with units their meaning, or replaces a plan's run.
+        step: The number of the next update. After a resume it comes from the optimizer's state, so it is
+            needed only where that has no count, as with SGD.
+        warn: Warn once, and do not raise.
+
+    Example:
+        >>> import torch
+        >>> optimizer = torch.optim.SGD([torch.ones(1)], lr=0.05)
+        >>> watching = lrx.watch(optimizer, lrx.constant(peak=0.1), step=0)
+        >>> optimizer.step()  # doctest: +ELLIPSIS
+        Traceback (most recent call last):
+        lrexplorer.ScheduleError: The optimizer has the plan's shape at 0.5× its rate: is the rate overridden ...
     """
     inner = innermost(optimizer)
     plan = as_plan(plan, run)

@@ -28,11 +28,19 @@ __all__ = [
 def load(*paths: object, run: Run | None = None, overrides: Mapping[str, object] | None = None) -> Plan:
     """The plan that one run's config files describe, or a saved plan.
 
-    A path may be a run's folder, and a dict, a dataclass or a namespace may stand for a file.
-    `overrides` beats the files, a later file beats an earlier one, and `run` only fills gaps.
     `plan.notes` says what was used, and `lrx.check(plan)` what was assumed, ignored or left unread.
-    If the files cannot tell something, `ScheduleError.missing` names it, and each such name is a key
-    for `overrides`.
+    If the files cannot tell something, `ScheduleError.missing` names it.
+
+    Args:
+        paths: Files, or a run's folder. A dict, a dataclass or a namespace may stand for a file.
+            A later file beats an earlier one.
+        run: Fills the gaps that the files leave.
+        overrides: Values that beat the files. Each name in `ScheduleError.missing` is a key for this.
+
+    Example:
+        >>> config = {"learning_rate": 3e-4, "lr_scheduler_type": "cosine", "warmup_steps": 100, "max_steps": 1_000}
+        >>> lrx.load(config).schedule(100)
+        0.0003
     """
     return load_documents(configs_of(paths), run, overrides)
 
