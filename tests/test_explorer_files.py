@@ -196,7 +196,7 @@ def test_my_config_says_why_it_cannot_be_written_and_offers_the_code():
     ui = lrx.explore()
     drop(ui, **{"args.yaml": STEPS})
     pick(ui, "caffe2.cyclical")
-    assert "Here is the torch code instead" in pane(ui) and "def schedule" in pane(ui)
+    assert "Here is the torch code instead" in said_by_screen(ui, "refusal") and "def schedule" in pane(ui)
     assert "Download" not in labels(ui, w.Button)
 
 

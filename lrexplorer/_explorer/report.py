@@ -31,7 +31,14 @@ def parts(frame: Frame) -> dict[str, str]:
         "comparison": _comparison(view, analysis) if len(view.entries) > 1 else "",
         "findings": _findings(view, analysis),
         "loss": _loss(view, analysis) if view.loss else "",
+        "refusal": _refusal(frame),
     }
+
+
+def _refusal(frame: Frame) -> str:
+    if not (frame.write_back and frame.write_back.refusal):
+        return ""
+    return _line("bad", "Not written:", f"{frame.write_back.refusal} Here is the {frame.view.target} code instead.")
 
 
 def _comparison(view: View, analysis: Analysis) -> str:
@@ -135,10 +142,8 @@ def _line(tone: str, lead: str, text: str, button: str = "") -> str:
 def pane_html(frame: Frame) -> str:
     """The code; or the changes to the user's config, and the code only if they cannot be written."""
     written = frame.write_back
-    if written is None:
+    if written is None or written.refusal:
         return code_html(frame.code)
-    if written.refusal:
-        return _remark(f"{written.refusal} Here is the {frame.view.target} code instead.") + code_html(frame.code)
     changed = [file for file in written.files if file.is_changed]
     if not changed:
         return _remark("Nothing has changed yet. Tune the curve, and the changes to your file appear here.")
