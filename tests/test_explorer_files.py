@@ -26,7 +26,7 @@ from exploring import (
     type_in,
     unfold,
 )
-from paging import drop, said_by_screen
+from paging import drop, hello, said_by_screen
 from support import assert_same_curve, execute
 
 import lrexplorer as lrx
@@ -207,3 +207,26 @@ def test_pasted_texts_add_up():
         next(each for each in ui._sections.children[4].children if isinstance(each, w.Textarea)).value = text
         click(ui, "Open the text")
     assert ui.schedule.policy == "deepspeed.WarmupDecayLR"
+
+
+def test_a_parameter_answers_the_question_of_its_name():
+    ui = lrx.explore()
+    drop(ui, **{"ds.json": DEEPSPEED})
+    type_in(ui, warmup_max_lr="5e-4", warmup_num_steps="50", total_steps="800")
+    assert "stand-in" not in said(ui) and ui.schedule(50) == 5e-4 and ui.schedule.length == 800
+
+
+def test_the_answers_and_the_file_come_back_after_a_restart(tmp_path):
+    (path := tmp_path / "args.yaml").write_text(EPOCHS)
+    ui, again = lrx.explore(path), lrx.explore(path)
+    type_in(ui, dataset_size="10k", devices="2", base_lr="5e-4")
+    hello(again, kept=ui._screen.contents["saved"])
+    assert again.plan == ui.plan and "+ learning_rate: 5.0e-4" in pane(again) and "stand-in" not in said(again)
+
+
+def test_a_long_read_shows_its_progress(monkeypatch):
+    monkeypatch.setattr("lrexplorer._files.logs.progress.QUIET_SECONDS", -1)
+    ui, seen = lrx.explore(), []
+    ui._kit.progress.widget.observe(lambda change: seen.append(change.new), "value")
+    drop(ui, **{"<b>.log": "".join(f"step {step} lr {WSD(step)}\n" for step in range(1, 5_000))})
+    assert "Reading &lt;b&gt;.log: 100%" in seen[-2] and seen[-1] == ""

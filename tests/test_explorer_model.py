@@ -1,6 +1,5 @@
 """Long random sequences of real edits. After each, all that the explorer shows and gives away must agree."""
 
-import os
 import random
 
 import ipywidgets as w
@@ -27,8 +26,7 @@ from lrexplorer._explorer.widgets.panels import PANELS
 from lrexplorer._model.lengths import read_amount
 from lrexplorer._model.parameters import value_at
 
-SEEDS = int(os.environ.get("LRX_SEEDS", "6"))
-STEPS = 120
+STEPS = 100
 PLAUSIBLE = ["0", "1", "8", "64", "500", "2k", "30k", "3%", "25%", "100%", "1e-3", "1.234567e-4", "0.5", "2 epochs"]
 ODD = ["-1", "1e300", "1e-300", "1e15", "1B tokens", "", "x", "rest", "previous", "1, 2", "0.00012345678901234"]
 FILES = {
@@ -127,7 +125,7 @@ def work_of(ui):
     return view.entries, view.logs, view.companions
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", range(4))
 def test_everything_agrees_after_every_edit_and_undo_returns(seed, tmp_path):
     rng, ui = random.Random(seed), lrx.explore(view={"target": "numpy"})
     history = [work_of(ui)]

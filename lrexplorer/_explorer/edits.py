@@ -8,7 +8,7 @@ from .._errors import ScheduleError
 from .._formula.numbers import rounded
 from .._model.follow import follow
 from .._model.kinds import REST
-from .._model.parameters import Path, value_at
+from .._model.parameters import Path, replaced, value_at
 from .._model.plan import Group, LayerDecay, Plan, valid_name
 from .._model.schedule import Schedule
 from . import formulas, logs, recipes, runs, sources
@@ -33,6 +33,7 @@ def with_values(view: View, values: Mapping[Path, object]) -> View:
     entry = view.entry._replace(stand_ins=view.entry.stand_ins.difference(values))
     settings = runs.settings_of({str(path[1]): value for path, value in values.items() if path[0] in (RUN, ANSWERS)})
     parameters = {path: value for path, value in values.items() if path[0] not in (RUN, ANSWERS)}
+    settings |= sources.answers_among(entry, parameters)
     if not settings:
         return view.with_entry(changed(entry, parameters))
     if entry.source:
@@ -155,7 +156,12 @@ def variant(view: View, field: Field, number: float) -> Schedule | None:
     try:
         if field.path == RUN_LENGTH:
             return curve_at(with_values(view, {RUN_LENGTH: field.at(number)}).plan, view.editing)
-        content, _ = changed_content(view.entry, view.editing, {field.path[2:]: field.at(number)}, None)
-        return content.resolve(view.plan.run) if isinstance(content, Schedule) else None
+        run, values = view.plan.run, {field.path[2:]: field.at(number)}
+        assert isinstance(view.edited, Schedule)
+        resolved = replaced(view.edited, values).resolve(run)
+        if resolved.length == curve_at(view.plan, view.editing).length:
+            return resolved  # the usual case, and a frame's handles need dozens of them
+        content, _ = changed_content(view.entry, view.editing, values, None)
+        return content.resolve(run) if isinstance(content, Schedule) else None
     except ScheduleError:
         return None

@@ -216,6 +216,8 @@ def run_fields(entry: Entry, unit: str, needed: Collection[str] = ()) -> list[Fi
         field = Field((RUN, name), name, FIELDS[name], value, _RUN_HELP[name], optional=True)
         if name in stand_ins:
             field = field._replace(value=None, placeholder=f"stand-in: {show_value(value)}")
+        elif entry.source and name in entry.source.inputs.answers:  # the trainer's rules may count it otherwise
+            field = field._replace(value=entry.source.inputs.answers[name])
         elif name not in given and not isinstance(field.kind, Flag):
             field = field._replace(value=None, placeholder=show_value(value))
         fields.append(field._replace(offered=given.get(name) != applied.get(name)))

@@ -76,4 +76,4 @@ def write_back(view: View) -> WriteBack | None:
     try:
         return WriteBack(tuple(map(Rewritten, documents, rewritten(view.plan, documents))))
     except ScheduleError as error:
-        return WriteBack(refusal=str(error))
+        return WriteBack(refusal="Answer the open questions first." if error.missing else str(error))

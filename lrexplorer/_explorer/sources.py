@@ -9,6 +9,7 @@ from .._errors import ScheduleError
 from .._files.document import Document
 from .._files.logs import Log
 from .._files.trainers import Question, Reading
+from .._model.parameters import Path
 from .._model.plan import Group, Plan, provenance_of
 from .._model.run import FIELDS, Run
 from .._model.schedule import Schedule
@@ -44,7 +45,10 @@ def opened(before: Entry, inputs: Inputs) -> Entry:
     unanswered = {question.name for question in reading.questions if question.state != "answered"}
     entry = Entry(reading.plan, unstated=frozenset(unanswered.intersection(BATCH)))
     # A setting of the run that the trainer has no use for is still the user's to set.
-    if unused := {name: inputs.answers[name] for name in reading.unused if name in FIELDS}:
+    unused = {name: inputs.answers[name] for name in reading.unused if name in FIELDS}
+    if inputs.answers.get("total_steps") not in (None, reading.plan.run.total_steps):
+        unused["total_steps"] = inputs.answers["total_steps"]
+    if unused:
         entry = changed(entry, {}, changed_run(entry.plan.run, unused))
     return entry._replace(source=Source(inputs, reading, entry.plan, before))
 
@@ -57,6 +61,14 @@ def answered(entry: Entry, answers: Mapping[str, object]) -> Entry:
         given = {name: value for name, value in given.items() if name not in LENGTHS.values()}
     given = {name: value for name, value in (given | dict(answers)).items() if value is not None}
     return reread(entry, entry.source.inputs._replace(answers=given), overrule=bool(answers.keys() - FIELDS.keys()))
+
+
+def answers_among(entry: Entry, values: Mapping[Path, object]) -> dict[str, object]:
+    """A number for a parameter answers an open question of the same name."""
+    asked = {question.name for question in entry.source.open_questions} if entry.source else set()
+    return {
+        str(path[-1]): value for path, value in values.items() if path[-1] in asked and isinstance(value, int | float)
+    }
 
 
 def reread(entry: Entry, inputs: Inputs, *, overrule: bool = False) -> Entry:
