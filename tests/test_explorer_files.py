@@ -94,7 +94,7 @@ def test_a_change_of_the_run_runs_the_trainers_rules_again(tmp_path):
     assert ui.schedule == right.schedule and ui.schedule.params["warmup_steps"] == 100
 
 
-@pytest.mark.parametrize("order", itertools.permutations(["args.yaml", "ds.json"]))
+@pytest.mark.parametrize("order", list(itertools.permutations(["args.yaml", "ds.json"])))
 def test_files_add_up_in_any_order_and_can_be_closed(order):
     ui, files = lrx.explore(), {"args.yaml": STEPS, "ds.json": DEEPSPEED}
     for name in order:
@@ -106,7 +106,7 @@ def test_files_add_up_in_any_order_and_can_be_closed(order):
     assert ui.schedule == COSINE
 
 
-@pytest.mark.parametrize("order", itertools.permutations(["args.yaml", "data.yaml"]))
+@pytest.mark.parametrize("order", list(itertools.permutations(["args.yaml", "data.yaml"])))
 def test_a_data_file_answers_for_the_classes(order):
     ui, files = lrx.explore(), {"args.yaml": YOLO, "data.yaml": YOLO_DATA}
     for name in order:
@@ -143,7 +143,7 @@ def test_a_dropped_log_gets_a_verdict_and_becomes_the_plan():
     assert "run.csv:" not in said(ui)
 
 
-@pytest.mark.parametrize("order", itertools.permutations(["args.yaml", "trainer_state.json"]))
+@pytest.mark.parametrize("order", list(itertools.permutations(["args.yaml", "trainer_state.json"])))
 def test_a_log_tells_a_config_its_length(order):
     schedule = lrx.transformers.cosine(base_lr=1e-4, num_warmup_steps=0, num_training_steps=400)
     rows = [{"step": step, "epoch": step / 200, "learning_rate": schedule(step - 1)} for step in range(10, 401, 10)]

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from contextlib import suppress
-from functools import cache
 from typing import NamedTuple
 
 from .._analysis.facts import facts
@@ -11,7 +10,7 @@ from .._errors import ScheduleError
 from .._model.parameters import replaced
 from .._model.plan import Plan, stated_run
 from .._model.run import Run
-from .._policies.recipes import GALLERY, recipe
+from .._policies.recipes import recipe, recipe_of
 from .essentials import Essentials, spelled
 from .runs import LENGTHS, unit_of
 from .scaling import scaled
@@ -21,26 +20,19 @@ from .view import BLANK, Entry, Move, View
 _USABLE_WARMUP = 100  # steps; Adam's second moment needs about as many to settle
 
 
-@cache
-def _published() -> dict[str, Plan]:
-    return {name: recipe(name) for name in GALLERY}
-
-
-def name_of(plan: Plan) -> str | None:
-    """The recipe that a plan was made from, however it came into the explorer. Its notes tell."""
-    if not plan.notes:
-        return None
-    return next((name for name, published in _published().items() if published.notes == plan.notes), None)
+def _is_as_published(plan: Plan) -> bool:
+    name = recipe_of(plan)
+    return name is not None and plan == recipe(name)
 
 
 def opened(view: View, name: str) -> View:
     own = view.entry.displaced
-    if own is None and view.plan != BLANK and not name_of(view.plan):
+    if own is None and view.plan != BLANK and not _is_as_published(view.plan):
         own = view.entry
     entry = Entry(recipe(name), name, displaced=own)
     if own and (stated_run(own.plan) or own.plan.run != BLANK.run) and own.plan.run != entry.plan.run:
         entry = entry._replace(move=Move(own.plan.run, typed=False))
-    return view.with_entry(entry).but(zoom=None, sweep=(), editing=())
+    return view.with_entry(entry).but(zoom=None, sweep=(), editing=(), counting=None)
 
 
 def closed(view: View) -> View:
@@ -53,16 +45,16 @@ def is_left_for(view: View, policy: str) -> bool:
     own = view.entry.displaced
     if own is None or view.editing != view.editable()[0]:
         return False
-    return policy == own.plan.schedule.policy or view.plan == _published().get(view.entry.name)
+    return policy == own.plan.schedule.policy or _is_as_published(view.plan)
 
 
 def asks_first(entry: Entry, typed: Collection[str]) -> bool:
     """Whether a change of the run is an offer to move a recipe, whose lengths were all chosen for its own run."""
     if entry.move and entry.move.typed:
         return True
-    if not set(LENGTHS.values()).intersection(typed) or not (name := name_of(entry.plan)):
+    if not set(LENGTHS.values()).intersection(typed) or not (name := recipe_of(entry.plan)):
         return False
-    own_run = _published()[name].run
+    own_run = recipe(name).run
     length = LENGTHS[unit_of(own_run)]
     return (length, own_run.to_dict()[length]) in entry.plan.run.to_dict().items()
 

@@ -12,6 +12,7 @@ from .._model.policy import FORMULA, definition
 from .._model.provenance import Provenance
 from .._model.run import Run
 from .._model.schedule import Schedule, curve_of, definition_of, horizon_of, needs_of
+from .._policies.recipes import recipe_of
 from . import recipes
 from .essentials import Essentials, essentials_of, spelled
 from .formulas import as_written
@@ -166,14 +167,15 @@ def _valid(candidates: Iterator[_Candidate], run: Run) -> Iterator[Schedule]:
 
 
 def with_schedule(view: View, schedule: Schedule) -> View:
-    """With a schedule of another policy as the edited curve. A recipe's name and notes no longer describe it."""
+    """With a schedule of another policy as the edited curve."""
+    if view.editing == view.editable()[0] and view.entry.name == recipe_of(view.plan):
+        view = view.with_entry(name="")
     if len(view.editable()) > 1:
         return view.with_edited(schedule).but(sweep=())
     plan = with_contents(view.plan, _as_only_curve(view.plan, schedule, view.plan.run))
-    if view.entry.source is None:
+    if view.entry.source is None:  # the notes were on the curve that has gone
         plan = with_provenance(plan.replace(notes=()), Provenance())
-    name = "" if recipes.name_of(view.plan) == view.entry.name else view.entry.name
-    return view.with_entry(plan=plan, name=name, spanning=None, move=None).but(sweep=(), zoom=None)
+    return view.with_entry(plan=plan, spanning=None, move=None).but(sweep=(), zoom=None)
 
 
 def _as_only_curve(plan: Plan, schedule: Schedule, run: Run) -> dict[Slot, Schedule | None]:
