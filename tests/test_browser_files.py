@@ -1,6 +1,5 @@
 """From a dropped config to the downloaded file, and the layout on a small screen, in JupyterLab."""
 
-
 import pytest
 from browsing import Tab, chromium, expect, serving
 
