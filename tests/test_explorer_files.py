@@ -196,7 +196,7 @@ def test_my_config_says_why_it_cannot_be_written_and_offers_the_code():
     ui = lrx.explore()
     drop(ui, **{"args.yaml": STEPS})
     pick(ui, "caffe2.cyclical")
-    assert "Here is the torch code instead" in said_by_screen(ui, "refusal") and "def schedule" in pane(ui)
+    assert "Its torch code is below" in said_by_screen(ui, "refusal") and "def schedule" in pane(ui)
     assert "Download" not in labels(ui, w.Button)
 
 
@@ -230,3 +230,17 @@ def test_a_long_read_shows_its_progress(monkeypatch):
     ui._kit.progress.widget.observe(lambda change: seen.append(change.new), "value")
     drop(ui, **{"<b>.log": "".join(f"step {step} lr {WSD(step)}\n" for step in range(1, 5_000))})
     assert "Reading &lt;b&gt;.log: 100%" in seen[-2] and seen[-1] == ""
+
+
+def test_a_typed_length_is_no_fault_of_the_file():
+    ui = lrx.explore()
+    drop(ui, **{"args.yaml": EPOCHS})
+    type_in(ui, dataset_size="10k", devices="2", total_steps="1500")
+    assert "No findings" in said(ui) and "no effect" not in said(ui) and box(ui, "dataset_size").value == "10_000"
+    assert "+ num_train_epochs: 3" in pane(ui)
+
+
+def test_a_log_is_not_judged_against_stand_ins():
+    ui = lrx.explore()
+    drop(ui, **{"args.yaml": EPOCHS, "run.csv": log_of(WSD)})
+    assert "no verdict until" in said(ui) and "does not match" not in said(ui)

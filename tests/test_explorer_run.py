@@ -170,7 +170,7 @@ def test_typing_a_run_for_a_recipe_offers_to_move_it(total, from_python):
     if not from_python:
         open_recipe(ui, "dinov2")
     type_in(ui, total_steps=str(total))
-    assert ui.plan == recipe and alerts(ui) == [] and f"Move it to your run of {total:,}" in said(ui)
+    assert ui.plan == recipe and alerts(ui) == [] and f"Rescale it to your run of {total:,}" in said(ui)
     tick(ui, "scale the peak")
     click(ui, "Rescale")
     facts = lrx.facts(ui.plan)
@@ -197,7 +197,17 @@ def test_scaling_a_continued_run_leaves_its_past():
     before, steps = ui.schedule, np.arange(12_000)
     fill_run(ui, "steps", batch_size="64")
     click(ui, "Linear, × 2")
-    assert_same_curve(ui.schedule(steps), np.where(steps < 8_000, 1, 2) * before(steps), 1e-12)
+    assert_same_curve(ui.schedule(steps[:8_000]), before(steps[:8_000]), 0)
+    assert_same_curve(ui.schedule(steps[8_000:]), 2 * before(steps[8_000:]), 1e-3)
+    assert box(ui, "end").value == "6e-4"
+
+
+def test_a_recipe_that_cannot_be_moved_says_why():
+    ui = lrx.explore(lrx.recipe("nanogpt"))
+    type_in(ui, total_steps="1")
+    assert "cannot be moved" in said(ui)
+    click(ui, "No")
+    assert box(ui, "total_steps").value == "600_001"
 
 
 def test_a_message_can_be_closed_and_takes_its_value_with_it():

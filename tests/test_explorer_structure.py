@@ -93,6 +93,7 @@ def test_another_continuation_replaces_the_last():
         unfold(explorer, "Phases")
         for button in buttons:
             click(explorer, button)
+    assert {"the past", "warm-up", "cosine decay"} <= set(labels(ui, w.Dropdown))
     assert ui.plan == direct.plan and box(ui, "until").value == "12_000"
 
 

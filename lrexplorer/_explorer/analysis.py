@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._analysis.checks import check
+from .._analysis.checks import Finding, check
 from .._analysis.facts import facts
 from .._analysis.fixes import fix_of
 from .._analysis.logs.verdict import verdict
@@ -23,7 +23,7 @@ from .._model.typed import show_value
 from .edits import variant
 from .fields import Field
 from .ladders import ladder
-from .view import View
+from .view import Entry, View
 
 _FAN_FACTORS = (0.25, 0.5, 0.75, 1.5, 2, 3)
 
@@ -58,7 +58,7 @@ class Variant(NamedTuple):
 class Analysis:
     def __init__(self, view: View, fields: list[Field]) -> None:
         plans = [entry.plan for entry in view.entries]
-        self.findings = check(view.plan)
+        self.findings = _findings(view.entry)
         self.fixes = [fix_of(view.plan, finding) for finding in self.findings]
         self.facts = [facts(plan) for plan in plans]
         self.gaps = [_gap(index, plan, view.plan) for index, plan in enumerate(plans) if index != view.active]
@@ -72,6 +72,14 @@ class Analysis:
                 drawn, self.cautions[index] = _forecast(view.loss, plan.schedule, plan.run.total_steps)
                 if drawn:
                     self.forecasts[index] = drawn
+
+
+def _findings(entry: Entry) -> list[Finding]:
+    """What a config's own policy ignores is of no concern once another has taken its place."""
+    findings = check(entry.plan)
+    if entry.source and entry.source.plan.schedule.policy != entry.plan.schedule.policy:
+        return [finding for finding in findings if finding.kind != "ignored_setting"]
+    return findings
 
 
 @lru_cache(maxsize=32)

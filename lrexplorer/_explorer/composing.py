@@ -48,10 +48,9 @@ def with_phase(view: View) -> View:
     run, schedule = view.plan.run, _edited(view)
     resolved = schedule.resolve(run)
     used = min(resolved.length or run.total_steps, run.total_steps)
-    end = _next_level(resolved, used, _peak(view))
     if used < run.total_steps * (1 - _LEAST_ROOM):
-        return view.with_edited(_followed_by(schedule, ramp(end, REST)))
-    added = ramp(end, f"{_NEW_PHASE_SHARE:.0%}")
+        return view.with_edited(_followed_by(schedule, _next_phase(resolved, used, _peak(view), REST)))
+    added = _next_phase(resolved, used, _peak(view), f"{_NEW_PHASE_SHARE:.0%}")
     for shortened in (_shrunk, _squeezed, _cut_off):
         with suppress(ScheduleError):
             sequence = _followed_by(shortened(schedule, run), added)
@@ -60,12 +59,15 @@ def with_phase(view: View) -> View:
     return view.with_edited(_followed_by(resolved.lasting(REST), added))
 
 
-def _next_level(resolved: Schedule, step: int, peak: float) -> float | str:
-    """A rise is followed by a hold, a curve that has reached 0 by a new rise, and all else by a cool-down."""
+def _next_phase(resolved: Schedule, step: int, peak: float, length: str) -> Schedule:
+    """A rise is followed by a hold, a curve that has reached 0 by a lower cycle, and all else by a cool-down."""
     level = resolved(step)
     if level > resolved(0) and level > resolved(max(step - 2, 0)):
-        return PREVIOUS
-    return 0.0 if level > peak / 1_000 else rounded(peak / 2, 2)
+        return ramp(PREVIOUS, length)
+    if level > peak / 1_000:
+        return ramp(0.0, length)
+    cycle = {"peak": rounded(peak / 2, 2), "total_steps": length, "warmup_steps": f"{_LEAST_ROOM:.0%}"}
+    return Schedule("warmup_cosine", cycle)
 
 
 def _followed_by(schedule: Schedule, phase: Schedule) -> Schedule:

@@ -8,15 +8,15 @@ from .._formula.parser import SOURCE
 from .._model.kinds import PREVIOUS, REST, Choice, Flag, Kind, Length, ListOf, Maybe, Name, Number, Record, Row, Whole
 from .._model.lengths import Amount, Unit, read_amount
 from .._model.own_formula.definition import Text
-from .._model.parameters import Parameter, Path, parameters, path_of, value_at
+from .._model.parameters import Parameter, Path, parameters, value_at
 from .._model.plan import LayerDecay
 from .._model.policy import FORMULA
 from .._model.run import FIELDS
-from .._model.schedule import Child, Schedule
-from .._model.sequence import named_phases
+from .._model.schedule import Child, Schedule, definition_of
+from .._model.sequence import joined, named_phases
 from .._model.typed import read_untyped, read_value, show_value
 from . import logs, runs
-from .places import phases_of
+from .places import future_of, phases_of
 from .spanning import WHOLE_RUN, spanning_slots
 from .view import ANSWERS, RUN, RUN_LENGTH, STRIDE, Entry, View
 
@@ -124,6 +124,8 @@ def form_fields(view: View) -> list[Field]:
         fields = _of_schedule(view, edited)
     else:
         fields = [Field(slot, "multiplier", Number(0), edited, "This group's share of the learning rate")]
+    if any(field.label == "total_steps" for field in fields):  # those of its parts, from which the run's stands apart
+        return [_run_length(view.entry), *fields]
     first = 1 if fields and isinstance(fields[0].kind, Text) else 0
     after_peak = first + 1 if fields[first:] and not fields[first].heading else first
     return [*fields[:after_peak], _run_length(view.entry), *fields[after_peak:]]
@@ -155,7 +157,9 @@ def _of_part(view: View, schedule: Schedule, resolved: Schedule, path: Path, par
         tip = "An expression in step, or a Python function of the step. It is read, and never run"
         yield Field((*view.editing, *path, "params", SOURCE), "formula", Text(), schedule.params[SOURCE], tip)
     own = [each for each in parameters(schedule, nested=False, longest=MOST_SLIDERS) if not each.hidden]
-    peak = path_of(schedule, "peak")
+    # As on the example's values: a row must not change places while its slider moves.
+    definition = definition_of(schedule)
+    peak = ("params", definition.meanings({**schedule.params, **definition.example}).get("peak"))
     # A row after a part would seem to belong to it, so the rows come first.
     holders = {each.path[1] for each in own if isinstance(each.kind, Child | Record)}
     own.sort(key=lambda each: (each.path != peak, each.path[1] in holders))
@@ -179,6 +183,8 @@ def _of_part(view: View, schedule: Schedule, resolved: Schedule, path: Path, par
         yield field._replace(offered=field.path in view.entry.stand_ins)
         if isinstance(each.value, Schedule):
             inner = value_at(resolved, each.path)
+            if each.path == future_of(resolved):
+                inner = joined(inner, resolved.params["schedule"], resolved.params["step"], "past")
             yield from _of_part(view, each.value, inner, (*path, *each.path), field.label)
 
 
@@ -188,6 +194,8 @@ def _holds_parts(kind: ListOf) -> bool:
 
 def _label(parameter: Parameter, resolved: Schedule) -> str:
     """Its Python name; or for a part, what it does or its number."""
+    if future_of(resolved) and isinstance(parameter.kind, Child):
+        return "new part" if parameter.path == future_of(resolved) else "the past"
     indices = [key for key in parameter.path if isinstance(key, int)]
     if not indices or isinstance(parameter.path[-1], str):
         return parameter.name

@@ -128,8 +128,9 @@ class OpenFile(NamedTuple):
 def open_files(view: View) -> list[OpenFile]:
     files = []
     if source := view.entry.source:
+        role = source.reading.trainer if len(source.inputs.documents) == 1 else "read with the others"
         for document in source.inputs.documents:
-            files.append(OpenFile(document.name, source.reading.trainer, partial(_without_config, document)))
+            files.append(OpenFile(document.name, role, partial(_without_config, document)))
     for document in view.companions:
         files.append(OpenFile(document.name, "waits for a config", partial(_without_companion, document)))
     for index, log in enumerate(view.logs):

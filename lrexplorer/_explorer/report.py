@@ -38,7 +38,7 @@ def parts(frame: Frame) -> dict[str, str]:
 def _refusal(frame: Frame) -> str:
     if not (frame.write_back and frame.write_back.refusal):
         return ""
-    return _line("bad", "Not written:", f"{frame.write_back.refusal} Here is the {frame.view.target} code instead.")
+    return _line("bad", "Not written:", f"{frame.write_back.refusal} Its {frame.view.target} code is below.")
 
 
 def _comparison(view: View, analysis: Analysis) -> str:
@@ -53,7 +53,9 @@ def _compared(view: View, analysis: Analysis, index: int) -> dict[str, str]:
     row = {"steps": f"{view.entries[index].plan.run.total_steps:,}", "peak": brief(facts.peak)}
     row |= {name: words[name] for name in ("warm-up", "last", "area")}
     if view.loss:
-        row["loss"] = f"{analysis.forecasts[index].final:.3f}" if index in analysis.forecasts else "none"
+        unequal = _inequality(view.plan.run, [entry.plan.run for entry in view.entries])
+        heading = "loss (unequal runs)" if unequal else "loss"
+        row[heading] = f"{analysis.forecasts[index].final:.3f}" if index in analysis.forecasts else "none"
     gap = next((gap for gap in analysis.gaps if gap.index == index), None)
     if gap is None:
         row["largest gap"] = "(being edited)"
@@ -77,8 +79,12 @@ def _button(command: str, index: int, tooltip: str, content: str) -> str:
 
 def _findings(view: View, analysis: Analysis) -> str:
     lines = []
+    on_stand_ins = view.entry.source and view.entry.source.open_questions
     for log, verdict in analysis.verdicts:
-        lines.append(_line("good" if verdict.matches else "bad", f"{log.name}:", verdict.message))
+        if on_stand_ins and not verdict.matches:
+            lines.append(_line("note", f"{log.name}:", "There is no verdict until the questions are answered."))
+        else:
+            lines.append(_line("good" if verdict.matches else "bad", f"{log.name}:", verdict.message))
     for index, (finding, fix) in enumerate(zip(analysis.findings, analysis.fixes, strict=True)):
         button = _button("fix", index, "Apply this fix. Undo takes it back", escape(fix.label)) if fix else ""
         lines.append(_line("bad", finding.kind.replace("_", " ") + ":", finding.message, button))

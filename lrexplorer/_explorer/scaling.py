@@ -9,9 +9,10 @@ from .._analysis.loss.bound import transfer
 from .._errors import ScheduleError
 from .._formula.numbers import rounded
 from .._formula.sampling import telling_steps
+from .._model.context import Context
 from .._model.parameters import Path, path_of, replaced, value_at
 from .._model.run import Run
-from .._model.schedule import Schedule, expr_of
+from .._model.schedule import Schedule, expr_of, filled
 from .places import future_of, own_curves, rates_of
 from .view import View, with_contents
 
@@ -33,6 +34,9 @@ def scaled(view: View, factor: float, *, keep_past: bool = False) -> View:
 def scaled_part(schedule: Schedule, path: Path, factor: float, run: Run) -> Schedule:
     """With the part at `path` scaled through its own rates, where that is the same, so that it stays plain."""
     part: Schedule = value_at(schedule, path)
+    if path:  # a new part that is scaled no longer starts where the past ended
+        resolved = schedule.resolve(run)
+        part = filled(part, Context(previous=resolved(resolved.params["step"])))
     wrapped: Schedule = replaced(schedule, {path: _times(part, factor)})
     wanted = wrapped.resolve(run)
     steps = telling_steps(expr_of(wanted), 0, run.total_steps - 1, 50)

@@ -1,5 +1,6 @@
 """The configs behind a plan. Their trainer's rules run again whenever a file or an answer changes."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from .._files.document import Document
 from .._files.logs import Log
 from .._files.trainers import Question, Reading
 from .._model.parameters import Path
-from .._model.plan import Group, Plan, provenance_of
+from .._model.plan import Group, Plan, provenance_of, with_provenance
 from .._model.run import FIELDS, Run
 from .._model.schedule import Schedule
 from .runs import BATCH, LENGTHS, changed_run
@@ -41,7 +42,7 @@ class Source(NamedTuple):
 
 def opened(before: Entry, inputs: Inputs) -> Entry:
     """The configs' own plan, drawn on stand-ins for what they cannot tell."""
-    reading = read_with_log(inputs.documents, inputs.log, inputs.run, inputs.answers)
+    reading = _read(inputs)
     unanswered = {question.name for question in reading.questions if question.state != "answered"}
     entry = Entry(reading.plan, unstated=frozenset(unanswered.intersection(BATCH)))
     # A setting of the run that the trainer has no use for is still the user's to set.
@@ -51,6 +52,26 @@ def opened(before: Entry, inputs: Inputs) -> Entry:
     if unused:
         entry = changed(entry, {}, changed_run(entry.plan.run, unused))
     return entry._replace(source=Source(inputs, reading, entry.plan, before))
+
+
+def _read(inputs: Inputs) -> Reading:
+    """A typed `total_steps` beats a file's epochs. That is no fault of the file, and the answers behind them stay."""
+    reading = read_with_log(inputs.documents, inputs.log, inputs.run, inputs.answers)
+    if "total_steps" not in inputs.answers:
+        return reading
+    others = {name: value for name, value in inputs.answers.items() if name != "total_steps"}
+    try:
+        own = read_with_log(inputs.documents, inputs.log, inputs.run, others)
+    except ScheduleError:
+        return reading
+    provenance, own_doubts = provenance_of(reading.plan), provenance_of(own.plan).doubts
+    caused = [doubt for doubt in provenance.doubts if doubt.kind == "ignored_setting" and doubt not in own_doubts]
+    doubts = tuple(doubt for doubt in provenance.doubts if doubt not in caused)
+    notes = [note for note in reading.plan.notes if note not in (doubt.message for doubt in caused)]
+    plan = with_provenance(reading.plan.replace(notes=notes), provenance._replace(doubts=doubts))
+    asked = {question.name for question in reading.questions}
+    behind = [question for question in own.questions if question.state == "answered" and question.name not in asked]
+    return dataclasses.replace(reading, plan=plan, questions=(*behind, *reading.questions))
 
 
 def answered(entry: Entry, answers: Mapping[str, object]) -> Entry:

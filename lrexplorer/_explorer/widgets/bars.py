@@ -11,6 +11,7 @@ from ..._errors import ScheduleError
 from ..._model.plan import LayerDecay
 from ..._model.run import clock_of
 from ..._model.schedule import Schedule, definition_of
+from ..._policies.recipes import recipe_of
 from .. import edits, recipes, switching
 from ..messages import Download
 from ..pane import Rewritten
@@ -24,7 +25,7 @@ def header(kit: Kit) -> Widget:
     session = kit.session
     policies = kit.bind(kit.make(Picker, "picker main-picker", hint="Choose a policy"), label=_policy_label)
     policies.offer(policy_choices, lambda policy: kit.apply(lambda view: switching.with_policy(view, policy)))
-    gallery = kit.make(Picker, "picker", label="Recipes", hint="Open a published training recipe")
+    gallery = kit.bind(kit.make(Picker, "picker", hint="Open a published training recipe"), label=_recipe_label)
     gallery.offer(recipe_choices, lambda name: kit.apply(lambda view: recipes.opened(view, name)))
     undo = kit.button("Undo", "Undo (Ctrl+Z)", lambda _: session.undo())
     redo = kit.button("Redo", "Redo (Ctrl+Shift+Z)", lambda _: session.redo())
@@ -42,6 +43,11 @@ def _policy_label(view: View) -> str:
     if isinstance(view.edited, Schedule):
         return view.edited.policy
     return "layer-wise decay" if isinstance(view.edited, LayerDecay) else "multiplier"
+
+
+def _recipe_label(view: View) -> str:
+    name = recipe_of(view.plan)
+    return f"Recipe: {name}" if name else "Recipes"
 
 
 def _summary(view: View) -> str:

@@ -3,15 +3,13 @@
 import ipywidgets as w
 
 from ..._model.plan import provenance_of, title
-from ..._model.schedule import Schedule
 from .. import opening, recipes
-from ..places import phases_of
 from ..view import View
 from .form import Form
 from .kit import Binding, Kit, Options, Widget, lines
 from .page import Page
 from .panels import FILES, PANELS
-from .panels.structure import add_phase_button
+from .panels.structure import add_phase_button, is_sequence
 from .prompts import dock
 
 
@@ -55,7 +53,7 @@ def controls(kit: Kit, page: Page, sections: Widget) -> Widget:
         kit.when(lambda view: view.entry.displaced, back),
         kit.when(lambda view: len(view.editable()) > 1, editing),
         form.box,
-        kit.when(lambda view: isinstance(view.edited, Schedule) and phases_of(view.edited), add_phase_button(kit)),
+        kit.when(is_sequence, add_phase_button(kit)),
         sections,
         kit.box("drop-zone", kit.text(value=lines("Drop a config, a script or a log here")), choose),
         kit.bind(kit.text("note notes"), value=_notes),
@@ -64,7 +62,8 @@ def controls(kit: Kit, page: Page, sections: Widget) -> Widget:
 
 
 def _editable(view: View) -> Options:
-    return [(title(name) if part == "curves" else f"group {name}", (part, name)) for part, name in view.editable()]
+    curves = [(title(name).replace("_", " "), ("curves", name)) for name in view.plan.curves]
+    return [*curves, *((f"group {name}", ("groups", name)) for name in view.plan.groups)]
 
 
 def _notes(view: View) -> str:

@@ -172,6 +172,7 @@ class Form:
         update(self.box, children=tuple(row.box for row in self.rows))
         long_names = any(len(field.label) > _LONG_NAME and not field.heading for field in fields)
         flag(self.box, "long-names", long_names and self.sliders)
+        flag(self.box, "run-first", self.sliders and [field.label for field in fields].count("total_steps") > 1)
         for row in spare:
             close(row.box)
 

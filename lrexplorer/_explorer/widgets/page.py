@@ -77,7 +77,7 @@ class Page:
             parts=parts(frame),
             code=report.pane_html(frame),
             copy=frame.copied,
-            topic=f"{view.plan.schedule.policy} {view.tab} {view.native}",
+            topic=f"{view.plan.schedule.policy} {view.tab} {view.native} {len(frame.fields)} {len(view.entries)}",
             unapplied=bool(self.session.problems),
             slide=self.kit.ahead.slide,
             key=self._key,

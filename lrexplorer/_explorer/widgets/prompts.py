@@ -5,6 +5,7 @@ from html import escape
 
 import ipywidgets as w
 
+from ..._errors import ScheduleError
 from ..._formula.numbers import brief
 from ..._model.plan import counts_epochs
 from .. import opening, recipes
@@ -95,8 +96,13 @@ def _move_offer(kit: Kit, view: View) -> list[Widget]:
     move = view.entry.move
     assert move
     total = view.plan.run.total_steps
-    question = f"This recipe was made for {total:,} steps. Move it to your run of {move.run.total_steps:,}?"
-    choices = recipes.choices(view.plan, move.run)
+    question = f"This recipe was made for {total:,} steps. Rescale it to your run of {move.run.total_steps:,}?"
+    decline: dict[str, Edit] = {"No": lambda view: view.with_entry(move=None)}
+    try:
+        choices = recipes.choices(view.plan, move.run)
+    except ScheduleError as error:
+        question = f"This recipe cannot be moved to a run of {move.run.total_steps:,} steps."
+        return [_question(kit, question, str(error)), _buttons(kit, question, decline)]
     parts = [_question(kit, question)]
     keep = scale = None
     if choices.can_keep_warmup:
@@ -116,8 +122,7 @@ def _move_offer(kit: Kit, view: View) -> list[Widget]:
     answers: dict[str, Edit] = {"Rescale": rescale}
     if move.typed:
         answers["Change only the run"] = lambda view: recipes.on_run(view, move.run)
-    answers["No"] = lambda view: view.with_entry(move=None)
-    return [*parts, _buttons(kit, question, answers)]
+    return [*parts, _buttons(kit, question, answers | decline)]
 
 
 def _config_questions(kit: Kit, view: View) -> list[Widget]:

@@ -3,9 +3,11 @@
 import ipywidgets as w
 
 from ...._model.kinds import Length
+from ...._model.schedule import Schedule
 from ...._model.typed import read_value
 from ... import composing, edits
 from ...continuing import Continuation, continued, continued_at
+from ...places import phases_of
 from ...view import View
 from ..kit import Kit, Widget, update
 from ..page import Page
@@ -17,6 +19,11 @@ _CONTINUATION_TIPS = {
 }
 
 
+def is_sequence(view: View) -> bool:
+    """Then the button that adds a phase stands right below the phases, and not in their section."""
+    return isinstance(view.edited, Schedule) and bool(phases_of(view.edited))
+
+
 def add_phase_button(kit: Kit) -> Widget:
     return kit.button("Add a phase", "Add a phase at the end of the run; the others make room", composing.with_phase)
 
@@ -25,7 +32,8 @@ def phases_panel(kit: Kit, page: Page) -> list[Widget]:
     options = [(wrapper.label, name) for name, wrapper in composing.WRAPPERS.items()]
     wrapper = kit.control(w.Dropdown, "change", "What to do to the whole curve", options=options)
     apply = kit.button("Apply", "Wrap the curve in this change", lambda view: composing.wrapped(view, wrapper.value))
-    return [kit.box("line", add_phase_button(kit)), kit.box("line", wrapper, apply), *_continuation(kit)]
+    add = kit.when(lambda view: not is_sequence(view), kit.box("line", add_phase_button(kit)))
+    return [add, kit.box("line", wrapper, apply), *_continuation(kit)]
 
 
 def _continuation(kit: Kit) -> list[Widget]:
