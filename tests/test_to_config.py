@@ -283,3 +283,8 @@ def test_a_stated_length_that_the_known_data_contradicts_is_not_passed_over():
 def test_no_shape_is_written_for_a_script_that_we_do_not_know():
     plan, file = case("scheduler-type.yaml")
     assert "No setting" in reason(plan.replace(lr=lrx.warmup_linear(peak=8e-5, total_steps=7_700)), file)
+
+
+def test_a_ratio_has_no_more_digits_than_its_steps_need():
+    plan = load(SFT, dataset_size=1_564, devices=1)  # 782 steps, of which 0.0627 to 0.0639 round up to 50
+    assert written(tuned(plan, num_warmup_steps=50), SFT) == SFT.replace("ratio: 0.1", "ratio: 0.063")
