@@ -22,7 +22,11 @@ window.bench = {
   // The times until a curve is on the screen, and until Plotly's is.
   awaitFirstPaint() {
     const start = performance.now();
-    const painted = (done) => bench.until(done).then(() => new Promise(requestAnimationFrame)).then(() => performance.now() - start);
+    const painted = (done) =>
+      bench
+        .until(done)
+        .then(() => new Promise(requestAnimationFrame))
+        .then(() => performance.now() - start);
     const isPlotted = () => bench.peak() > 0;
     const isSketched = () => bench.output().querySelector(".lrx-sketch polyline")?.checkVisibility();
     bench.firstPaint = Promise.all([painted(() => isSketched() || isPlotted()), painted(isPlotted)]);
@@ -44,7 +48,10 @@ window.bench = {
 
   // `end` is "draws" for the curve alone, or "shows" for the curve and the code.
   async move([position, peak, end]) {
-    const time = await bench.timed(() => bench.slide(position), () => bench[end](peak));
+    const time = await bench.timed(
+      () => bench.slide(position),
+      () => bench[end](peak),
+    );
     if (!bench.shows(peak)) await bench.until(() => bench.shows(peak));
     return time;
   },
@@ -52,7 +59,10 @@ window.bench = {
   pull([clientX, clientY]) {
     const before = bench.peak();
     const handle = document.querySelector(".lrx-handle[title*=peak]");
-    return bench.timed(() => handle.dispatchEvent(new PointerEvent("pointermove", { clientX, clientY })), () => Math.abs(bench.peak() / before - 1) > 0.01);
+    return bench.timed(
+      () => handle.dispatchEvent(new PointerEvent("pointermove", { clientX, clientY })),
+      () => Math.abs(bench.peak() / before - 1) > 0.01,
+    );
   },
 
   // A quick drag, with a move every 16 ms. The time from its last move until the curve and the code show that.
@@ -81,7 +91,8 @@ window.bench = {
 
   async pick(policies) {
     const opener = bench.output().querySelector(".lrx-opener");
-    const choice = (policy) => [...bench.output().querySelectorAll(".lrx-choice b")].find((each) => each.textContent === policy);
+    const choice = (policy) =>
+      [...bench.output().querySelectorAll(".lrx-choice b")].find((each) => each.textContent === policy);
     for (const policy of policies) {
       opener.click();
       if (!choice(policy)) await bench.until(() => choice(policy));
@@ -92,11 +103,16 @@ window.bench = {
   },
 
   async plotlyAlone(peak) {
-    const plot = (bench.bare ??= document.body.appendChild(Object.assign(document.createElement("div"), { style: "position: fixed; z-index: 99" })));
+    const plot = (bench.bare ??= document.body.appendChild(
+      Object.assign(document.createElement("div"), { style: "position: fixed; z-index: 99" }),
+    ));
     const x = Float64Array.from({ length: 2000 }, (_, index) => index * 50);
     await bench.sleep(120);
     const start = performance.now();
-    await Plotly.react(plot, [{ x, y: x.map((step) => peak * (1 + Math.cos(step / 31831))) }], { width: 720, height: 300 });
+    await Plotly.react(plot, [{ x, y: x.map((step) => peak * (1 + Math.cos(step / 31831))) }], {
+      width: 720,
+      height: 300,
+    });
     return performance.now() - start;
   },
 };

@@ -103,6 +103,14 @@ def test_ticks_keep_apart_and_differ_however_far_one_zooms(width):
     assert 2 <= len(y) == len({f"{tick:.4e}" for tick in y}) <= 8
 
 
+def test_a_pinned_curve_and_its_gap_stop_where_its_run_does():
+    ui = lrx.explore(LONG, WSD, view={"difference": True})
+    _, pinned, gap = ui.figure.data
+    assert pinned.x[-1] == gap.x[-1] == 10_000
+    zoom(ui, 500_000, 501_000)
+    assert max(ui.figure.data[1].x) == 10_000
+
+
 def test_a_sweep_has_a_colour_and_a_legend_entry_for_each_value():
     ui = lrx.explore(WSD, view={"sweep": ["curves", "lr", "params", "peak"]})
     lines = [trace for trace in ui.figure.data if trace.showlegend]

@@ -34,6 +34,7 @@ def x_axis(unit: str, window: Window) -> dict[str, Any]:
         "range": [start, end],
         "hoverformat": ",d" if unit == "steps" else ",.6~r",
         "exponentformat": "B",
+        "separatethousands": True,
         "tickangle": 0,
         "zeroline": False,
         "spikethickness": -2,  # Plotly adds a white rim of 2

@@ -13,6 +13,7 @@ from .zooming import Clock, Window
 _MOST_PHASES = 24
 _NARROWEST_PLOT = 480  # pixels
 _LETTER = 6.4  # pixels
+_TOOLBAR = 16  # pixels
 _ORANGE, _BLUE, _GREY, _GREEN = "230,159,0", "15,131,198", "128,128,128", "0,158,115"
 _SHADES = {"warmup": _ORANGE, "warmdown": _ORANGE, "decay": _BLUE, "after": _GREY}  # by a phase's role
 
@@ -74,9 +75,13 @@ class _Labels:
         left, position = (band.start + band.end - width) / 2, "top center"
         if left < self.left_edge:
             left, position = band.start, "top left"
+            if band.end - band.start < width / 3:  # most of the name stands above the next band
+                label["text"] = f"◂ {label['text']}"
+                width += 2 * _LETTER * self.pixel
         if all(left + width < start or left > end for start, end in self.taken):
             self.taken.append((left, left + width))
             return label | {"textposition": position, "yanchor": "bottom"}
         if band.end - band.start <= 10 * self.pixel:
             label["text"] = ""
-        return label | {"textangle": -90, "textposition": "middle center", "yanchor": "middle"}
+        middle = _TOOLBAR + _LETTER * len(band.name) / 2  # high up, where a curve that has decayed is not
+        return label | {"textangle": -90, "textposition": "top center", "yanchor": "top", "padding": middle}

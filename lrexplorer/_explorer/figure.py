@@ -11,6 +11,7 @@ import numpy as np
 
 from .._analysis.checks import READING_KINDS
 from .._formula.evaluate import Floats, evaluate
+from .._formula.expr import FOREVER
 from .._formula.sampling import COLUMNS, outline
 from .._model.plan import group_rates, resolved_curves, title
 from .._model.schedule import Schedule, expr_of
@@ -103,8 +104,9 @@ class Figure:
         self._panels.append(_Panel(axis, heading, role))
         return self._panels[-1]
 
-    def _steps_in_view(self, clock: Clock) -> tuple[int, int]:
-        return math.floor(clock.step(self.window[0])), math.ceil(clock.step(self.window[1]))
+    def _steps_in_view(self, clock: Clock, until: int = FOREVER) -> tuple[int, int]:
+        first, last = math.floor(clock.step(self.window[0])), math.ceil(clock.step(self.window[1]))
+        return min(first, until), min(last, until)
 
     def _add_trace(self, panel: _Panel, name: str, clock: Clock, steps: Floats, values: Floats, **style: Any) -> None:
         trace: Trace = {
@@ -124,8 +126,10 @@ class Figure:
         panel.traces.append(trace)
         self.data.append(trace)
 
-    def _add_schedule(self, panel: _Panel, name: str, clock: Clock, schedule: Schedule, **style: Any) -> None:
-        steps, values = outline(expr_of(schedule), *self._steps_in_view(clock))
+    def _add_schedule(
+        self, panel: _Panel, name: str, clock: Clock, schedule: Schedule, until: int = FOREVER, **style: Any
+    ) -> None:
+        steps, values = outline(expr_of(schedule), *self._steps_in_view(clock, until))
         directions = np.sign(np.diff(values))
         summits = np.count_nonzero((directions[:-1] > 0) & (directions[1:] < 0))
         if summits > COLUMNS / 4:
@@ -148,7 +152,9 @@ class Figure:
                     continue
                 line = _line(_colour(index), 2.5 if index == view.active else 1.5)
                 style = {"line": line, "meta": index, "showlegend": is_main and needs_legend}
-                self._add_schedule(panel, self._label(index, name), Clock(view, plan), schedule, **style)
+                # Only the edited run has its end shaded, so a pinned curve stops where its own run does.
+                until = FOREVER if index == view.active else plan.run.total_steps
+                self._add_schedule(panel, self._label(index, name), Clock(view, plan), schedule, until, **style)
 
     def _label(self, index: int, curve: str) -> str:
         if len(self.view.entries) > 1:
@@ -169,7 +175,7 @@ class Figure:
         for index, variant in enumerate(fan):
             # In the legend they come first, under the parameter's name. On the plot they lie behind the edited curve.
             style = {"line": _sweep_line(index, len(fan)), "showlegend": True, "legendrank": 1, "zorder": -1}
-            self._add_schedule(panel, variant.value, self.clock, variant.schedule, **style)
+            self._add_schedule(panel, variant.value, self.clock, variant.schedule, FOREVER, **style)
 
     def _draw_logs(self) -> None:
         first, last = self._steps_in_view(self.clock)
@@ -185,7 +191,8 @@ class Figure:
             return
         panel = self._add_panel("pinned minus edited", _Role.DIFFERENCE)
         for gap in self.analysis.gaps:
-            steps, values = outline(gap.expr, *self._steps_in_view(self.clock))
+            shared = min(self.view.plan.run.total_steps, self.view.entries[gap.index].plan.run.total_steps)
+            steps, values = outline(gap.expr, *self._steps_in_view(self.clock, shared))
             name = f"gap of {self.view.label(gap.index)}"
             self._add_trace(panel, name, self.clock, steps, values, line=_line(_colour(gap.index)))
 
@@ -299,6 +306,7 @@ def _heading_above(heading: str, top: float) -> dict[str, object]:
         "xref": "paper",
         "x": 0,
         "xanchor": "left",
+        "xshift": 8,
         "yref": "paper",
         "y": top,
         "yanchor": "bottom",

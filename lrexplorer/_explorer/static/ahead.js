@@ -31,7 +31,10 @@ class Ahead {
   listen(root) {
     const sliderAt = (target) => target?.closest?.(".lrx-slider");
     // While one slider is dragged, the pointer may cross others.
-    root.addEventListener("pointerover", ({ target, buttons }) => buttons || this.#follow(sliderAt(target) ?? sliderAt(document.activeElement)));
+    root.addEventListener(
+      "pointerover",
+      ({ target, buttons }) => buttons || this.#follow(sliderAt(target) ?? sliderAt(document.activeElement)),
+    );
     root.addEventListener("pointerleave", ({ buttons }) => buttons || this.#follow(sliderAt(document.activeElement)));
     for (const name of ["focusin", "keydown", "pointerdown"]) {
       root.addEventListener(name, ({ target }) => this.#follow(sliderAt(target)), true);

@@ -23,49 +23,65 @@ function watchBoxes(root, kernel) {
   root.addEventListener("keydown", ({ key, target }) => key === "Enter" && commit(target), true);
 
   // The plot and the sliders swallow a press, which would leave the focus, and its text, in a box.
-  root.addEventListener("pointerdown", ({ target }) => {
-    const box = document.activeElement;
-    if (typing.has(box) && box !== target) box.blur();
-    const knob = target.closest(".lrx-slider")?.querySelector("[tabindex]");
-    (knob ?? target.closest(".lrx-handle, .lrx-plot"))?.focus({ preventScroll: true });
-  }, true);
+  root.addEventListener(
+    "pointerdown",
+    ({ target }) => {
+      const box = document.activeElement;
+      if (typing.has(box) && box !== target) box.blur();
+      const knob = target.closest(".lrx-slider")?.querySelector("[tabindex]");
+      (knob ?? target.closest(".lrx-handle, .lrx-plot"))?.focus({ preventScroll: true });
+    },
+    true,
+  );
 
-  root.addEventListener("keydown", (event) => {
-    const { target } = event;
-    if (event.key.toLowerCase() !== "z" || !(event.ctrlKey || event.metaKey)) return;
-    // The browser's own undo is for text that is being typed. After that, it would change the box and not the curve.
-    const isTyping = target.matches(BOX) ? typing.has(target) : target.matches("[type=text], textarea");
-    if (isTyping) return;
-    event.preventDefault();
-    kernel.edit({ kind: event.shiftKey ? "redo" : "undo" });
-  }, true);
+  root.addEventListener(
+    "keydown",
+    (event) => {
+      const { target } = event;
+      if (event.key.toLowerCase() !== "z" || !(event.ctrlKey || event.metaKey)) return;
+      // The browser's own undo is for text that is being typed. After that, it would change the box and not the curve.
+      const isTyping = target.matches(BOX) ? typing.has(target) : target.matches("[type=text], textarea");
+      if (isTyping) return;
+      event.preventDefault();
+      kernel.edit({ kind: event.shiftKey ? "redo" : "undo" });
+    },
+    true,
+  );
 }
 
 function watchEdits(root, kernel) {
   const READS_ONLY = ".lrx-pane, .lrx-copies, .lrx-downloads, .lrx-dismiss";
   root.addEventListener("change", () => kernel.edited(), true);
   root.addEventListener("keydown", ({ target }) => target.closest(".lrx-slider") && kernel.moved(), true);
-  root.addEventListener("pointerdown", ({ target }) => {
-    if (!target.closest(".lrx-slider")) return;
-    kernel.flushed().then(() => kernel.tell({ kind: "grab" }));
-    document.addEventListener("pointerup", () => kernel.moved(), { once: true, capture: true });
-  }, true);
+  root.addEventListener(
+    "pointerdown",
+    ({ target }) => {
+      if (!target.closest(".lrx-slider")) return;
+      kernel.flushed().then(() => kernel.tell({ kind: "grab" }));
+      document.addEventListener("pointerup", () => kernel.moved(), { once: true, capture: true });
+    },
+    true,
+  );
 
   let replaying = false;
-  root.addEventListener("click", async (event) => {
-    const { target } = event;
-    if (target.closest(READS_ONLY)) return;
-    const command = target.closest("[data-act]")?.dataset;
-    if (command) return kernel.edit({ kind: "command", name: command.act, row: Number(command.index) });
-    const button = target.closest(".widget-button:not(.lrx-chooses), .lrx-choice");
-    if (button || target.closest(".widget-toggle-button, .widget-checkbox")) kernel.edited();
-    if (!button || !kernel.holdsMoves || replaying) return;
-    event.stopPropagation();
-    await kernel.flushed();
-    replaying = true;
-    button.click();
-    replaying = false;
-  }, true);
+  root.addEventListener(
+    "click",
+    async (event) => {
+      const { target } = event;
+      if (target.closest(READS_ONLY)) return;
+      const command = target.closest("[data-act]")?.dataset;
+      if (command) return kernel.edit({ kind: "command", name: command.act, row: Number(command.index) });
+      const button = target.closest(".widget-button:not(.lrx-chooses), .lrx-choice");
+      if (button || target.closest(".widget-toggle-button, .widget-checkbox")) kernel.edited();
+      if (!button || !kernel.holdsMoves || replaying) return;
+      event.stopPropagation();
+      await kernel.flushed();
+      replaying = true;
+      button.click();
+      replaying = false;
+    },
+    true,
+  );
 }
 
 // ipywidgets leaves sections out of the tab order, and a slider with no name and its position for a value.

@@ -15,7 +15,8 @@ const page = (globalThis.lrexplorer ??= {}); // shared by the explorers of one p
 
 // The first explorer of a page fetches it for all. The others ask only if it takes long: that one's kernel may be gone.
 async function loadPlotly(kernel) {
-  if (page.loading && !page.Plotly) await Promise.race([page.loading, new Promise((resolve) => setTimeout(resolve, PATIENCE))]);
+  if (page.loading && !page.Plotly)
+    await Promise.race([page.loading, new Promise((resolve) => setTimeout(resolve, PATIENCE))]);
   if (page.Plotly) return page.Plotly;
   page.loading = fetchPlotly(kernel);
   return page.loading;
@@ -24,9 +25,13 @@ async function loadPlotly(kernel) {
 async function fetchPlotly(kernel) {
   const { buffers } = await kernel.ask({ kind: "plotly" });
   // With `define` hidden, it does not go to the module loader of an older notebook.
-  const script = new Blob(["(function (define, exports, module) {", buffers[0], "\n}).call(globalThis);"], { type: "text/javascript" });
+  const script = new Blob(["(function (define, exports, module) {", buffers[0], "\n}).call(globalThis);"], {
+    type: "text/javascript",
+  });
   page.script ??= new Promise((onload, onerror) => {
-    document.head.append(Object.assign(document.createElement("script"), { src: URL.createObjectURL(script), onload, onerror }));
+    document.head.append(
+      Object.assign(document.createElement("script"), { src: URL.createObjectURL(script), onload, onerror }),
+    );
   });
   await page.script;
   page.Plotly ??= globalThis.Plotly;
@@ -40,7 +45,11 @@ function floats(base64) {
   return new Float64Array(bytes.buffer);
 }
 
-const unpacked = (trace) => Object.fromEntries(Object.entries(trace).map(([key, each]) => [key, each?.bdata === undefined ? each : floats(each.bdata)]));
+function unpacked(trace) {
+  const copy = { ...trace };
+  for (const key of ["x", "y", "customdata"]) if (key in trace) copy[key] = floats(trace[key].bdata);
+  return copy;
+}
 
 // What `reshape` cannot change at all.
 const structure = ({ data, layout }) =>
@@ -52,7 +61,10 @@ const structure = ({ data, layout }) =>
 
 // What `reshape` leaves stale: ticks and markers.
 const placement = ({ data, layout }) =>
-  JSON.stringify([{ ...layout, shapes: null }, data.filter((trace) => trace.mode !== "lines").map(({ x, y }) => [x.at(-1), y.at(-1)])]);
+  JSON.stringify([
+    { ...layout, shapes: null },
+    data.filter((trace) => trace.mode !== "lines").map(({ x, y }) => [x.at(-1), y.at(-1)]),
+  ]);
 
 class Plot {
   #Plotly;
@@ -135,18 +147,20 @@ class Plot {
   #listen() {
     this.#graph.on("plotly_relayout", (change) => {
       if (change["xaxis.autorange"]) this.#zoom(null);
-      else if ("xaxis.range[0]" in change || "xaxis.range[1]" in change) this.#zoom([...this.#graph.layout.xaxis.range]);
+      else if ("xaxis.range[0]" in change || "xaxis.range[1]" in change)
+        this.#zoom([...this.#graph.layout.xaxis.range]);
     });
     this.#graph.on("plotly_click", ({ points, event }) => {
       const y = event.clientY - this.#graph.getBoundingClientRect().top;
       const distance = (point) => Math.abs(point.yaxis._offset + point.yaxis.d2p(point.y) - y);
       const [nearest] = points.filter((point) => "meta" in point.data).sort((a, b) => distance(a) - distance(b));
-      if (nearest && distance(nearest) < CLICK_REACH) this.#kernel.edit({ kind: "command", name: "select", row: nearest.data.meta });
+      if (nearest && distance(nearest) < CLICK_REACH)
+        this.#kernel.edit({ kind: "command", name: "select", row: nearest.data.meta });
     });
     const readout = this.holder.appendChild(Object.assign(document.createElement("div"), { className: "lrx-readout" }));
     this.#graph.on("plotly_hover", ({ points }) => {
-      const lowest = Math.max(...axisNames(this.#drawn.layout).map((name) => (name === "xaxis" ? 0 : this.axis(name)._offset + this.axis(name)._length)));
-      readout.style.top = `${lowest + 18}px`; // below the ticks
+      const { height, margin } = this.#drawn.layout;
+      readout.style.top = `${height - margin.b + 18}px`; // below the ticks
       readout.replaceChildren(...readings(points, this.#drawn.layout.xaxis.title.text));
     });
     this.#graph.on("plotly_unhover", () => readout.replaceChildren());
@@ -178,5 +192,8 @@ function readings(points, unit) {
   const where = [item(unit, grouped(x))];
   if (step !== undefined) where.push(item("step", grouped(step)));
   const values = points.toSorted((a, b) => a.curveNumber - b.curveNumber);
-  return [...where, ...values.map(({ data, y }) => item(`${unescaped(data.name)}:`, brief(y), (data.line ?? data.marker).color))];
+  return [
+    ...where,
+    ...values.map(({ data, y }) => item(`${unescaped(data.name)}:`, brief(y), (data.line ?? data.marker).color)),
+  ];
 }

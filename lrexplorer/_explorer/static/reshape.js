@@ -46,5 +46,7 @@ function reshapeBand(plot, layout, index) {
   const [drawnLeft, drawnRight] = edges(plot.layout);
   const band = plot.querySelector(`.shape-group[data-index="${index}"]`);
   band?.querySelector("path").setAttribute("d", `M${left},${size.t}H${right}v${size.h}H${left}Z`);
-  band?.querySelector(".shape-label")?.setAttribute("transform", `translate(${(left + right - drawnLeft - drawnRight) / 2})`);
+  band
+    ?.querySelector(".shape-label")
+    ?.setAttribute("transform", `translate(${(left + right - drawnLeft - drawnRight) / 2})`);
 }

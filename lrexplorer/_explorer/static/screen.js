@@ -86,12 +86,16 @@ function render({ model, el }) {
     const { key, saved } = model.get("contents");
     const wasKept = isKept;
     isKept = memory.set(key, saved);
-    if (saved && wasKept && !isKept) toast.say("This page cannot keep your edits over a reload. Save and share has other ways.");
+    if (saved && wasKept && !isKept)
+      toast.say("This page cannot keep your edits over a reload. Save and share has other ways.");
   }
 
   async function startPlot() {
     const status = part("loading");
-    const timer = setTimeout(() => (status.textContent = "The plot is waiting for the kernel, which is busy or far away."), LONG_WAIT);
+    const timer = setTimeout(
+      () => (status.textContent = "The plot is waiting for the kernel, which is busy or far away."),
+      LONG_WAIT,
+    );
     try {
       plot = new Plot(await loadPlotly(kernel), part("plot"), kernel);
       status.remove();

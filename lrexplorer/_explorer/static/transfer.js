@@ -44,7 +44,8 @@ function watchExports(root, model, kernel, toast) {
     return result;
   }
 
-  const ask = (button) => afterEdits(() => kernel.ask({ kind: "export", button: idOf(button), address: pageAddress() }));
+  const ask = (button) =>
+    afterEdits(() => kernel.ask({ kind: "export", button: idOf(button), address: pageAddress() }));
 
   async function copy(clip) {
     const text = clip.then(({ text }) => text ?? Promise.reject(new Error("Nothing was copied.")));

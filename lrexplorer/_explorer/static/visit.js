@@ -52,7 +52,14 @@ async function arrive(root, model, kernel, toast) {
   const visitor = Boolean(unopenedLink() || memory.get("link") || page.linkIsOpened);
   const kept = memory.get(model.get("contents").key);
   root.inert = visitor; // it may be someone else's
-  const { restored, guest } = await kernel.ask({ kind: "hello", tab: tabId(), address: pageAddress(), visitor, link, kept });
+  const { restored, guest } = await kernel.ask({
+    kind: "hello",
+    tab: tabId(),
+    address: pageAddress(),
+    visitor,
+    link,
+    kept,
+  });
   if (guest) {
     await showInstead(root, model.widget_manager, guest);
     return false;

@@ -11,7 +11,11 @@
 
   // After a reload, or for a second visitor, the explorer that is there is shown again.
   async function isStillRunning({ model, sessionContext }) {
-    const shown = model.cells.get(0).outputs.toJSON().map(({ data }) => data?.[WIDGET]?.model_id).find(Boolean);
+    const shown = model.cells
+      .get(0)
+      .outputs.toJSON()
+      .map(({ data }) => data?.[WIDGET]?.model_id)
+      .find(Boolean);
     if (!shown) return false;
     const reply = await sessionContext.session?.kernel?.requestCommInfo({ target_name: "jupyter.widget" });
     return shown in (reply?.content.comms ?? {});
@@ -43,5 +47,8 @@
       });
     },
   };
-  (window._JUPYTERLAB ??= {}).lrexplorer = { init() {}, get: async () => () => ({ __esModule: true, default: plugin }) };
+  (window._JUPYTERLAB ??= {}).lrexplorer = {
+    init() {},
+    get: async () => () => ({ __esModule: true, default: plugin }),
+  };
 })();
