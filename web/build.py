@@ -34,6 +34,7 @@ DISABLED = [
     "@jupyterlite/repl-extension:share",
     "@jupyterlite/application-extension:service-worker-manager",  # the kernel needs no files
     "@jupyterlab/apputils-extension:notification",
+    "@jupyterlab/codemirror-extension:commands",
     "@jupyterlab/mathjax-extension",
 ]
 

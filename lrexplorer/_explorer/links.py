@@ -93,7 +93,7 @@ def unpack(packed: str) -> object:
         if stream.eof:
             return json.loads(text)
     except (ValueError, zlib.error, RecursionError):
-        pass
-    if stream.unconsumed_tail:
+        text = b""
+    if len(text) == MAX_BYTES:
         raise ScheduleError(f"The link unpacks to more than the limit of {MAX_BYTES // 2**20} MB.")
     raise ScheduleError("The link is damaged: was it cut off when it was copied?")
