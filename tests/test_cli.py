@@ -98,3 +98,10 @@ def test_importing_loads_nothing_heavier_than_numpy():
         name.partition(".")[0] for name in subprocess.check_output([sys.executable, "-c", script], text=True).split()
     }
     assert {name for name in loaded - sys.stdlib_module_names if name[0] != "_"} == {"numpy", "lrexplorer"}
+
+
+@pytest.mark.parametrize("command", ["code", "check", "plot"])
+def test_each_command_prints_its_help(command, capsys):
+    with pytest.raises(SystemExit):
+        main([command, "--help"])
+    assert f"usage: lrexplorer {command}" in capsys.readouterr().out

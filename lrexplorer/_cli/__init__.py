@@ -82,7 +82,8 @@ def _plot_parser() -> _Parser:
     parser.add_argument("--together", action="store_true", help="read all the configs as one plan, as check does")
     parser.add_argument("--label", action="append", default=[], help="a name for the legend: each plan, then each log")
     parser.add_argument("--title", default="", help="a line above the picture")
-    parser.add_argument("--axis", choices=["steps", "epochs", "tokens", "%"], help="the unit of the x-axis")
+    units = ["steps", "epochs", "tokens", "%"]
+    parser.add_argument("--axis", choices=units, metavar="UNIT", help="of the x-axis: steps, epochs, tokens or %%")
     parser.add_argument("--log-y", action="store_true", help="draw the rate on a logarithmic axis")
     parser.add_argument("--width", type=int, metavar="PIXELS", help="720, unless given")
     parser.add_argument("--height", type=int, metavar="PIXELS", help="what the panels need, unless given")
