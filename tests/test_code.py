@@ -117,7 +117,7 @@ def test_a_constant_that_is_no_parameter_explains_itself():
     cooling = COSINE.continue_from(10, lrx.ramp(end=0, total_steps=5))
     assert "previous = past(SWITCH_STEP)" in lrx.to_code(cooling)
     assert "BASE_LR = max(VALUES)" in lrx.to_code(example("points"))
-    assert re.search(r"BASE_LR = 1.0  # .*does not depend on it", lrx.to_code(lrx.constant(peak=0)))
+    assert re.search(r"BASE_LR = 1.0  # for the optimizer only", lrx.to_code(lrx.constant(peak=0)))
     assert re.search(r"RESTART_NUDGE = 1e-13  # \w+", lrx.to_code(example("cosine_restarts")))
     assert "# As in the original, the cosine does not stop" in lrx.to_code(example("torch.CosineAnnealingLR"))
     assert "STAGE_1_RAMP_TOKENS = 1.2e10" in lrx.to_code(lrx.recipe("gpt3"))

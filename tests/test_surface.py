@@ -18,7 +18,8 @@ import lrexplorer as lrx
 from lrexplorer._model.policy import NO_CURVE
 
 FAMILIES = sorted({policy.partition(".")[0] for policy in lrx.policies() if "." in policy})
-NAMES = """LayerDecay LossModel Plan Run Schedule ScheduleError check explore follow
+NAMES = """Explorer formula
+    LayerDecay LossModel Plan Run Schedule ScheduleError check explore follow
     from_dict from_scheduler identify load
     policies read_log recipe recipes sequence to_code to_config
     transfer_peak Finding Log Match Verdict facts verdict watch"""

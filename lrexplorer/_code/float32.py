@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from .._formula.evaluate import evaluate
-from .._formula.expr import PI, Expr, Op, assume, op, pin, rewrite
+from .._formula.expr import PI, Const, Expr, Op, assume, op, pin, rewrite
 from .._formula.shapes import maximum
 from .._model.kinds import Length
 from .._model.parameters import parameters, parts
@@ -79,6 +79,8 @@ def _vet_exponential(part: Schedule, until: int) -> None:
         return
     if assume(abs(rate - 1) < 0.003):
         raise NoBuiltIn(f"float32 rounds a decay_rate of {rate.value}, and the error compounds.")
+    if not isinstance(rate, Const):
+        assume(rate > 1e-30)  # a power of the factor per step, which float32 must still hold
     if not part.params["staircase"]:
         return
     pin(period)

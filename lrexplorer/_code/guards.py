@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from .._formula.expr import Const, Expr, Op, nodes, opposite, rewrite
+from .._formula.expr import Const, Expr, Op, nodes, op, opposite, rewrite
 from .algebra import always, constants_in, implies, least, plainer, spelling
 from .lines import INDENT, Lines, indented, string
 from .wrapping import WIDTH
@@ -21,6 +21,16 @@ def divisors(expr: Expr) -> Iterable[Expr]:
             divisor = node.args[1]
             if divisor.value:
                 yield divisor > 0 if divisor.value > 0 and least(divisor) >= 0 else divisor != 0
+
+
+def list_lengths(expr: Expr) -> Iterable[Expr]:
+    """A list whose items are spelled out one by one must keep its length."""
+    operations = [node for node in nodes(expr) if isinstance(node, Op) and node.args[0].live]
+    measured = {id(node.args[0]) for node in operations if node.name == "len"}
+    for node in operations:
+        table = node.args[0]
+        if node.name == "item" and node.value is not None and id(table) not in measured:
+            yield op("len", table) == len(table)
 
 
 def needed(conditions: Iterable[Expr], is_printed: Callable[[Const], bool]) -> list[Expr]:

@@ -32,7 +32,7 @@ def _paragraph(text: str) -> str:
 
 def _description(schedule: Schedule) -> str:
     definition = definition_of(schedule)
-    if "schedule" in schedule.params:
+    if _wraps_another(schedule):
         inner = _description(schedule.params["schedule"])
         return inner if inner.endswith(definition.summary) else f"{inner} {definition.summary}"
     warmup = path_of(schedule, "warmup")
@@ -46,6 +46,10 @@ def _description(schedule: Schedule) -> str:
     return f"{', then '.join(names).capitalize()}."
 
 
+def _wraps_another(schedule: Schedule) -> bool:
+    return isinstance(schedule.params.get("schedule"), Schedule)
+
+
 def _origin(plan: Plan) -> str:
     if name := recipe_of(plan):
         source = f'lrx.recipe("{name}")'
@@ -53,7 +57,7 @@ def _origin(plan: Plan) -> str:
     first = next(iter(plan.curves.values()))
     call = repr(first)
     if len(call) > _LONGEST_CALL or '"' in call or "\\" in call:  # a user's text must not end the docstring
-        call = f"lrx.{first.policy}(...)" if "schedule" not in first.params else f"a schedule's .{first.policy}(...)"
+        call = f"a schedule's .{first.policy}(...)" if _wraps_another(first) else f"lrx.{first.policy}(...)"
     return f"From {call}."
 
 

@@ -33,7 +33,7 @@ def refusal(condition: str, message: str) -> Lines:
 
 def fitted(statement: str) -> Lines:
     """An assignment or a return in a function's body, broken to fit the width."""
-    return textwrap.dedent(wrapped(INDENT + statement)).splitlines()
+    return [line.removeprefix(INDENT) for line in wrapped(INDENT + statement).splitlines()]
 
 
 def remark(text: str) -> Lines:

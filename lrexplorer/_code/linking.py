@@ -74,8 +74,11 @@ class Linker:
         return result
 
     def _is_cut_short(self) -> bool:
+        """Whether the run ends before the last phase, or in a warm-up."""
         planned = [span for span in spans(expr_of(self.schedule)) if span.phase.role != "after"]
-        return bool(self.schedule.length and planned and planned[-1].end > self.total.value)
+        if not (self.schedule.length and planned and planned[-1].end > self.total.value):
+            return False
+        return planned[-1].start >= self.total.value or planned[-1].phase.role == "warmup"
 
     def _one_by_one(self, built_in: Schedule, knobs: list[_Knob]) -> tuple[list[_Knob], dict[Path, Expr]]:
         """The constants that can move, and the links then. One that is rounded could only seem to."""
@@ -88,7 +91,9 @@ class Linker:
             if found is not None:
                 moving.append(knob)
                 links = found
-        return moving, links
+        # One that no argument follows has no effect only because the others stand still.
+        followed = {name for link in (*links.values(), self.total) for name in _names_in(link)}
+        return [knob for knob in moving if knob.constant.name in followed], links
 
     def limits(self, linked: Schedule, conditions: Sequence[Expr]) -> Iterator[Expr]:
         """Further conditions, for far edits that would pass these and yet not be followed."""
@@ -233,10 +238,10 @@ def _moved(kind: Kind, value: Any, stretch: int, rng: random.Random) -> Any:
 
 
 def _far_values(kind: Kind, value: Any, total: int) -> tuple[list[Any], list[Any]]:
-    """Below a value, and above it. In a list, the last entry moves."""
+    """Below a value, and above it. In a list, the order or the last entry changes."""
     if isinstance(kind, ListOf):
         lower, higher = _far_values(kind.kind, value[-1], total)
-        return [(*value[:-1], entry) for entry in lower], [(*value[:-1], entry) for entry in higher]
+        return [value[::-1], *((*value[:-1], entry) for entry in lower)], [(*value[:-1], entry) for entry in higher]
     if isinstance(kind, Length):
         return [max(kind.low, 1), value // 3], [value + max((total - value) // 2, 1), 3 * value + total]
     if isinstance(kind, Whole):

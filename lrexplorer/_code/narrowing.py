@@ -49,6 +49,8 @@ class _Narrowing:
         if isinstance(node, At):
             return node.with_args([self.visit(node.args[0], exact), self.visit(node.args[1], True)])
         if isinstance(node, Phases):
+            for end in node.ends:
+                _fits(end)
             return node.with_args([*(self.visit(value, exact) for value in node.values), *node.ends])
         if isinstance(node, Op):
             return self._operation(node, exact)
@@ -100,13 +102,18 @@ def _without_product(node: Op) -> Expr | None:
 
 
 def _fits(node: Expr) -> bool:
-    """Code that is written around a number that does not fit holds for no smaller one."""
+    """Whether a constant is an int32. That is assumed where it is not, or where a small edit could change it."""
     if isinstance(node.value, tuple):
         if all(abs(entry) < INT32 for entry in node.value):
             return True
         pin(node)
         return False
-    return node.value is None or abs(node.value) < INT32 or not assume(abs(node) >= INT32)
+    if node.value is None:
+        return True
+    grows_quickly = any(isinstance(each, Op) and each.name == "**" for each in nodes(node))
+    if grows_quickly or abs(node.value) >= INT32:
+        return assume(node < INT32 if node.value > 0 else node > -INT32)
+    return True
 
 
 def _as_float(node: Expr) -> Expr:

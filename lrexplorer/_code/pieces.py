@@ -164,6 +164,8 @@ class Samples:
 
     def _tidy(self, value: float) -> float:
         """The parameter that `value` stands for, or else `value` without float noise."""
+        if abs(value) <= self.slack / 100:
+            return 0.0
         given = (node.value for node in self._nodes if isinstance(node, Const) and isinstance(node.value, float))
         return next((each for each in given if abs(each - value) <= self.slack / 100), rounded(value, 12) + 0.0)
 

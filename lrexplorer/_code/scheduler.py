@@ -20,14 +20,14 @@ _GROUP_FACTORS = '''def group_factor(name, step):
     return group_rates(step)[name] / BASE_LR
 
 
-def group_factors(optimizer):
+def group_factors(optimizer, base_lr):
     """A group that is named in group_rates() gets that rate; any other, its ratio."""
     factors = []
     for group in optimizer.param_groups:
         if torch.is_tensor(group["lr"]):  # groups share it, and it is set in place
             group["lr"] = group["lr"].clone()
         if group.get("name") in group_rates(0):
-            group["initial_lr"] = BASE_LR
+            group["initial_lr"] = base_lr
             factors.append(functools.partial(group_factor, group["name"]))
         else:
             factors.append(rate_factor)
@@ -114,7 +114,7 @@ def add_scheduler(script: Script, why: str = "") -> None:
     if script.plan.groups:
         script.imports.add("import functools")
         script.blocks.append(_GROUP_FACTORS)
-        arguments[1] = "group_factors(optimizer)"
+        arguments[1] = "group_factors(optimizer, base_lr or BASE_LR)"
     script.blocks.append(_scheduler_class(script))
 
     if "lr" in script.functions:
@@ -133,7 +133,7 @@ def add_scheduler(script: Script, why: str = "") -> None:
         make.check_momentum()
         make.kept += _MOMENTUM_KEYS
         arguments.append("momentum_groups")
-    make.add_to(script, [*remark(why), f"return Scheduler({', '.join(arguments)})"])
+    make.add_to(script, [*remark(why), *fitted(f"return Scheduler({', '.join(arguments)})")])
 
 
 def _momentum_function(script: Script) -> str | None:

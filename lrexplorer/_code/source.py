@@ -72,9 +72,9 @@ class Source:
         self._spellings[parameter] = name
         self._ranks[parameter] = -1
 
-    def define(self, name: str, node: Expr, remark: str = "") -> None:
+    def define(self, name: str, node: Expr) -> None:
         """A constant under a reserved name."""
-        self._constants[name] = _Constant(self.show(node), node.live, remark, rank=-1, late=may_raise(node))
+        self._constants[name] = _Constant(self.show(node), derived=True, rank=-1, late=may_raise(node))
 
     def defines(self, name: str) -> bool:
         return name in self._constants
@@ -118,7 +118,7 @@ class Source:
                 self._exact |= {constant.name for constant in constants_in(node)}
         if self.dialect.narrow:
             expr = narrowed(expr)
-        self.conditions += guards.divisors(expr)
+        self.conditions += [*guards.divisors(expr), *guards.list_lengths(expr)]
         return lowered(expr, horizon=INT32 if self.dialect.narrow else FOREVER)
 
     def function(self, name: str, body: Expr, argument: Var | None = None, step: str = "step") -> str:

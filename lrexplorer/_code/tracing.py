@@ -176,7 +176,7 @@ class _Tracer:
 
     def _own_numbers(self, given: Schedule, resolved: Schedule, scope: Scope, place: _Place) -> dict[Path, Any]:
         record = definition_of(resolved).parameters
-        own = [each for each in parameters(resolved, nested=False, longest=100) if not each.hidden]
+        own = list(parameters(resolved, nested=False, longest=100))
         tables = [each.path for each in own if isinstance(each.kind, ListOf) and each.kind.is_table]
         ticks = {tick_parameter(each.kind) for each in own}
         changes: dict[Path, Any] = {}

@@ -1,10 +1,10 @@
 """Code for Hugging Face's Trainer: a subclass that takes our scheduler, and a scheduler from its own settings."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from .._model.plan import Plan
 from .curves import Script
-from .lines import block, docstring
+from .lines import block, docstring, indented
 from .scheduler import add_built_in
 
 _BASE_ARGUMENTS = {"lr": "learning_rate=BASE_LR", "weight_decay": "weight_decay=BASE_WEIGHT_DECAY"}
@@ -47,13 +47,24 @@ def version_note(scheduler_type: str, keywords: Collection[str]) -> str:
     return ""
 
 
-def add_get_scheduler(script: Script, policy: str, keywords: Collection[str]) -> None:
-    """A `make_scheduler` from the script's TRAINING_ARGUMENTS, whose `lr_scheduler_kwargs` has these `keywords`."""
+def add_get_scheduler(script: Script, policy: str, keywords: Collection[str], settings: Mapping[str, float]) -> None:
+    """A `make_scheduler` from the script's TRAINING_ARGUMENTS, which has these constant `settings`.
+
+    Its `lr_scheduler_kwargs` has these `keywords`.
+    """
     script.imports.add("from transformers import get_scheduler")
-    statements = [_GET_SCHEDULER]
+    steady = []
+    if "adam_beta1" in settings:
+        beta1 = 'TRAINING_ARGUMENTS["adam_beta1"]'
+        steady += ['if "betas" in group:', f'    group["betas"] = ({beta1}, *group["betas"][1:])']
+        steady += ["else:", f'    group["momentum"] = {beta1}']
+    if settings.get("weight_decay") == 0:
+        steady.append('group["weight_decay"] = 0.0')
+    statements = ["for group in optimizer.param_groups:", *indented(steady)] if steady else []
+    statements.append(_GET_SCHEDULER)
     if policy == "transformers.polynomial" or "min_lr" in keywords:
         statements.insert(0, 'optimizer.defaults["lr"] = BASE_LR  # the floor is measured against this')
-    add_built_in(script, policy, statements)
+    add_built_in(script, policy, statements, checks_weight_decay=bool(settings.get("weight_decay")))
 
 
 def add_scheduled_trainer(script: Script, mark: str = "") -> None:

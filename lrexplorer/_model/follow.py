@@ -5,16 +5,15 @@ from typing import Annotated, Any
 
 from .._errors import ScheduleError, invalid
 from .._formula.evaluate import evaluate
-from .._formula.expr import STEP, At, Const, Expr, Leader, Phase, lift, named, phases
+from .._formula.expr import STEP, At, Const, Expr, Leader, Phase, lift, phases
 from .annotations import Factor, Hidden, Rate
 from .combinator import combinator, curve_like
 from .context import Context
-from .kinds import Length, Maybe, Name, Need
-from .parameters import Path, parameter_at, parts, path_of, replaced
+from .kinds import Maybe, Name, Need
+from .parameters import Path, parts, replaced, warmup_steps_of
 from .phase_names import phase_name
 from .policy import Curve
 from .schedule import Child, Inner, Schedule, curve_of, needs_of, part, part_length
-from .traced import node_of
 
 
 def follow(
@@ -64,7 +63,7 @@ def _follow(
     value = factor * Leader(curve, part("", leader))
     warning = ""
     if warmup_from is not None:
-        warmup_steps = _warmup_steps(leader)
+        warmup_steps = warmup_steps_of(leader)
         if warmup_steps is None:
             warning = f"warmup_from has no effect, since {leader.policy} has no warm-up in steps."
         else:
@@ -73,16 +72,6 @@ def _follow(
         name = phase_name(first)
         value = phases(Phase(name, part(name, first), part_length("first", first)), Phase("", value))
     return curve_like(leader, value, curve_of(leader).length)._replace(warning=warning)
-
-
-def _warmup_steps(leader: Schedule) -> Expr | None:
-    path = path_of(leader, "warmup")
-    if path is None:
-        return None
-    warmup = parameter_at(leader, path)
-    if not isinstance(warmup.kind, Length):
-        return None
-    return named("warmup_steps", node_of(warmup.value) * node_of(warmup.tick))
 
 
 def _warming_from(start: float, value: Expr, steps: Expr) -> Expr:

@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, TypeAlias, overload
 
+from .._formula.expr import Expr, named
 from .annotations import Meaning
 from .kinds import MAX_ITEMS, Key, Kind, Length, Maybe, Record, Row, required
 from .schedule import Schedule, definition_of
+from .traced import node_of
 
 Path: TypeAlias = tuple[Key, ...]  # into `to_dict()`, such as ("params", "phases", 0, "params", "peak")
 
@@ -140,3 +142,14 @@ def _leading_peak(schedule: Schedule, paths: list[Path]) -> Path:
 
 def parameter_at(schedule: Schedule, path: Path) -> Parameter:
     return next(each for each in parameters(schedule, longest=100) if each.path == path)
+
+
+def warmup_steps_of(schedule: Schedule) -> Expr | None:
+    """The steps of a declared warm-up, in a schedule of whole steps."""
+    path = path_of(schedule, "warmup")
+    if path is None:
+        return None
+    warmup = parameter_at(schedule, path)
+    if not isinstance(warmup.kind, Length):
+        return None
+    return named("warmup_steps", node_of(warmup.value) * node_of(warmup.tick))

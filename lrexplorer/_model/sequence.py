@@ -10,16 +10,17 @@ from numpy.typing import NDArray
 
 from .._errors import ScheduleError
 from .._formula.evaluate import Floats, evaluate
-from .._formula.expr import FOREVER, At, Const, Expr, Op, Operand, Phase, lift, named, nodes, phases, pin
+from .._formula.expr import FOREVER, STEP, At, Const, Expr, Op, Operand, Phase, assume, lift, named, nodes, phases, pin
 from .._formula.numbers import rounded
 from .._formula.shapes import maximum, starting_at
-from .._formula.timeline import landmarks
+from .._formula.timeline import Span, landmarks, spans
 from .annotations import Steps
 from .clock import Clock
 from .combinator import combinator, curve_like
 from .context import Context
 from .kinds import ListOf, Need
 from .lengths import Amount
+from .parameters import warmup_steps_of
 from .phase_names import phase_name, told_apart
 from .policy import Curve
 from .schedule import Child, Inner, Schedule, curve_of, filled, needs_of, part, part_length
@@ -110,11 +111,31 @@ def joined(schedule: Schedule, before: Schedule, step: Operand, before_name: str
     origin: Expr = At(past, last_step)
     if curve.final is not None and step is curve.length and not jumps:
         origin = lift(curve.final)
+    elif has_stairs and _are_all_stairs(past, int(step)):
+        warmup_steps = warmup_steps_of(before)
+        if warmup_steps is not None:
+            assume(step > warmup_steps)
     elif jumps or has_stairs or _jumps(past, landmarks(past)).any():
         # An edit of the generated code could move the join onto a jump, or off it.
         pin(step, *(node for node in nodes(past) if isinstance(node, Const) and node.live and node.integer))
     value = rounded(float(evaluate(past, int(last_step))), 13)
     return filled(schedule, Context(previous=traced(Const(value, "previous", least=0, origin=origin))))
+
+
+def _are_all_stairs(curve: Expr, step: int) -> bool:
+    """Whether a curve is flat between its jumps, but for a warm-up that is over by `step`."""
+
+    def is_flat(node: Expr) -> bool:
+        if node.value is not None or (isinstance(node, Op) and node.name in ("//", "count")):
+            return True
+        if isinstance(node, At):
+            return any(map(is_flat, node.args))
+        return node is not STEP and all(map(is_flat, node.args))
+
+    def is_over(span: Span) -> bool:
+        return span.phase.role == "warmup" and span.start == 0 and span.end < step
+
+    return all(is_over(span) or is_flat(span.formula) for span in spans(curve))
 
 
 def _jumps(curve: Expr, steps: Floats) -> NDArray[np.bool_]:

@@ -193,7 +193,9 @@ def inverse_sqrt(
 
     `timescale` defaults to the warm-up's length, or to 10,000 without one.
     """
-    slowing = 1 + (STEP - num_warmup_steps) / (timescale or num_warmup_steps or 10_000)
+    if timescale is None:
+        timescale = num_warmup_steps if assume(num_warmup_steps > 0) else 10_000
+    slowing = 1 + (STEP - num_warmup_steps) / timescale
     down = Phase("inverse square root", base_lr / op("sqrt", slowing))
     return Curve(phases(warmup(0, base_lr, num_warmup_steps), down), num_training_steps)
 

@@ -60,7 +60,7 @@ class Departure(NamedTuple):
         # On a warm-up from 0, a scaled rate and a wrong clock look alike. The rate that it was made with tells.
         if clock is None or self._made_with(scale):
             return causes.scaled(scale)
-        if self._made_with(1):
+        if self._made_with(1) or math.isclose(scale, 1, rel_tol=0.01):
             return clock
         return f"{clock} Or it {causes.scaled(scale)}"
 

@@ -68,6 +68,8 @@ class _NativeScript(_JaxScript):
             super().add_curve(function, schedule, f"Not one of optax's own schedules. {reason}")
             return
         self.imports.add("import optax")
+        if function == "schedule" and self.factor_of is not None:
+            self.require([self.factor_of == 1.0])
         self.require(built_in.conditions)
         assignment = wrapped(f"{function} = {self._python(built_in.schedule)}")
         self.blocks.append("\n".join([*comment(built_in.past_the_run), assignment]))

@@ -59,7 +59,7 @@ def _add_training_arguments(script: Script, built_in: BuiltIn, settings: dict[st
     remarks = [trainer.version_note(scheduler_type, keywords), built_in.past_the_run]
     note = comment(" ".join(["These settings give the rates of schedule().", *filter(None, remarks)]))
     script.blocks.append("\n".join([*note, wrapped(f"TRAINING_ARGUMENTS = {_dict(entries)}")]))
-    trainer.add_get_scheduler(script, policy, keywords)
+    trainer.add_get_scheduler(script, policy, keywords, settings)
 
 
 def _dict(entries: dict[str, str]) -> str:
