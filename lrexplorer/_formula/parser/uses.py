@@ -52,7 +52,7 @@ def _origins(node: Expr) -> list[Origin]:
 class Uses:
     def __init__(self, template: Expr) -> None:
         self.lengths: list[Origin] = []  # compared with the step, added to it, or dividing it
-        self.periods: set[Origin] = set()  # in `step // period` or `step % period`
+        self.bounds: set[Origin] = set()  # the lengths that the step is compared with or added to
         self.totals: set[Origin] = set()  # a share of which is a length, as in `0.5 * total`
         self.products: list[list[Origin]] = []  # two that give a length together; their values tell which is which
         self.shares: set[Origin] = set()  # compared with `step / total`
@@ -101,6 +101,7 @@ class Uses:
         if node.name in (*COMPARISONS, "+", "-", "min", "max") and any(map(_counts_steps, node.args)):
             self._note_length(first)
             self._note_length(last)
+            self.bounds.update(_origins(first), _origins(last))
         elif node.name in COMPARISONS:
             for clock, mark in (node.args, node.args[::-1]):
                 if _divides_steps(clock, "/"):
@@ -109,7 +110,6 @@ class Uses:
                     self.counts.update(_origins(mark))
         elif node.name in ("//", "%") and _counts_steps(first):
             self._note_length(last)
-            self.periods.update(_origins(last))
         elif node.name == "**" and self._moves(last):
             self.bases.update(_origins(first))
         elif node.name in ("*", "/", "**", "sqrt") and self._moves(node):

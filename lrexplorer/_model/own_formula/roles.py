@@ -123,7 +123,9 @@ class Roles:
             case Role.OPTION:
                 return self._choice(name, origin)
             case Role.LENGTH:
-                return Length(1 if origin in self._uses.periods and self._values[origin] != 0 else 0)
+                # A total or a period has at least one step, while a phase may have none.
+                is_phase = origin in self._uses.bounds - self._uses.larger - self._totals
+                return Length(0 if is_phase or self._values[origin] == 0 else 1)
             case Role.COUNT:
                 return Whole(0)
             case Role.RATE if number >= 0 or len(self._rates) == 1:
