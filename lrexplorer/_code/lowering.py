@@ -103,8 +103,9 @@ class _Lowering:
     def _branches(self, node: Phases) -> Expr:
         """Each phase with a formula of its own; or a plain formula, if one will do."""
         kept: list[Phase] = []
-        for part, value in zip(node.parts, node.values, strict=True):
-            value = _ending(self._inline(value), part.until)
+        for part, value, following in zip(node.parts, node.values, [*node.values[1:], None], strict=True):
+            # A formula that goes on into the next phase still needs its clamp.
+            value = self._inline(value) if value is following else _ending(self._inline(value), part.until)
             if kept and _is_same_branch(lift(kept[-1].value), value):
                 kept[-1] = kept[-1]._replace(until=_later(kept[-1].until, part.until))
             else:

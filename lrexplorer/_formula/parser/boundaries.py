@@ -103,12 +103,13 @@ def turns(comparison: Op, *, noted: bool = False) -> list[Expr] | None:
         return None
     found: list[Expr] = []
     for passing in {"<": [">="], ">=": [">="], "<=": [">"], ">": [">"]}.get(name, [">=", ">"]):
-        test = op(passing, left, right)
+        test = Op(passing, [left, right])
         first, last = value_at(test, 0).value, value_at(test, FAR).value
         if first is None or last is None:
             return None
         if first != last:
-            turn = _turn(test, marks, strict=passing == ">")
+            is_rising = not first
+            turn = _turn(test, marks, past_the_mark=is_rising == (passing == ">"), noted=noted)
             if turn is None:
                 return None
             found.append(turn)
@@ -117,14 +118,17 @@ def turns(comparison: Op, *, noted: bool = False) -> list[Expr] | None:
     return found
 
 
-def _turn(test: Expr, marks: list[Expr], *, strict: bool) -> Expr | None:
+def _turn(test: Op, marks: list[Expr], *, past_the_mark: bool, noted: bool) -> Expr | None:
     """Rounding may move the step by one from where algebra puts it, so each guess is tried as Python would."""
     guesses = [whole for mark in marks for whole in _wholes_around(mark)]
-    if strict:
+    if past_the_mark:
         guesses.reverse()
     for by in (0, 1, -1):
         for guess in guesses:
             step = int(guess) + by
             if 0 < step <= FAR and value_at(test, step - 1).value != value_at(test, step).value:
+                if by and noted:  # other values may round otherwise, so edited code must check this step again
+                    clock, mark = test.args
+                    assume(op(test.name, value_at(clock, shifted(guess, min(by, 0))), mark))
                 return shifted(guess, by)
     return None

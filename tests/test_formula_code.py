@@ -1,0 +1,99 @@
+"""Code for a formula: it gives the curve in every target, and an edit of a constant is followed or refused."""
+
+import random
+import re
+from collections import Counter
+
+import numpy as np
+import pytest
+from random_functions import Writer
+from support import execute
+from test_edits import assignments, edited, trained
+from test_formula import COSINE, SHAPES
+
+import lrexplorer as lrx
+
+STEPS = np.arange(130)
+TOLERANCES = {"numpy": 1e-12, "torch": 1e-9, "transformers": 1e-9, "optax": 2e-5}
+
+
+def assert_gives(code, target, schedule):
+    # The Trainer's own schedulers may stand in for the formula, and they hold for the run only.
+    steps = STEPS[: schedule.length] if target == "transformers" else STEPS
+    expected = schedule(steps)
+    with np.errstate(all="ignore"):
+        rates = trained(code, target, steps.size)
+    np.testing.assert_allclose(rates, expected, 0, TOLERANCES[target] * np.abs(expected).max() + 1e-15, err_msg=code)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_every_target_gives_the_curve(shape):
+    text, values, *_ = SHAPES[shape]
+    schedule = lrx.formula(text, **values)
+    for target in TOLERANCES:
+        assert_gives(lrx.to_code(schedule, target), target, schedule)
+    assert len(lrx.to_code(schedule, "numpy").splitlines()) < 45
+
+
+def test_constants_have_their_authors_names_and_a_clamp_is_printed_once():
+    code = lrx.to_code(lrx.formula(COSINE), "torch")
+    assert {name: value for name, (value, _) in assignments(code).items()} == {"TOP": 9e-4, "RISE": 10, "END": 100}
+    assert execute(edited(code, TOP=0.5))["BASE_LR"] == 0.5
+    assert code.count("math.cos") == 1
+    assert "T = 50" in lrx.to_code(lrx.formula("1 / (1 + step / T)", T=50), "numpy").splitlines()
+
+
+@pytest.mark.parametrize(
+    "names", ["peak_lr base_lr", "max_lr base_lr", "η τ", "lr LR", "schedule np", "_ l", "base rate"]
+)
+def test_any_names_give_working_code(names):
+    top, low = names.split()
+    schedule = lrx.formula(f"{low} if step < 9 else {top} / step", **{top: 0.5, low: 0.01})
+    for target in ("torch", "numpy"):
+        code = lrx.to_code(schedule, target)
+        assert_gives(code, target, schedule)
+        assert assignments(code).get("PEAK_LR", [0.5])[0] == 0.5
+        assert "PEAK_LR_2" not in code
+
+
+def edits_of(schedule, rng):
+    """Gives "followed" or "refused" for an edit of each constant, in plain Python and in numpy."""
+    for target in ("torch", "numpy"):
+        code = lrx.to_code(schedule, target)
+        for name, value in schedule.params.items():
+            if name.upper() not in assignments(code) or isinstance(value, tuple):
+                continue
+            new = rng.choice([1, 2, 9, 33, 77, 120]) if isinstance(value, int) else rng.choice([0.03125, 0.25, 0.875])
+            try:
+                changed = schedule.replace(**{name: new})
+                changed(STEPS)
+            except lrx.ScheduleError:
+                continue
+            try:
+                pasted = execute(edited(code, **{name.upper(): new}))
+            except ValueError as refusal:
+                assert re.match("This code", str(refusal))
+                yield "refused"
+                continue
+            with np.errstate(all="ignore"):
+                rates = [pasted["schedule"](step) for step in STEPS.tolist()]
+            np.testing.assert_allclose(rates, changed(STEPS), 1e-9, 1e-9, err_msg=f"{name} = {new} in\n{code}")
+            yield "followed"
+
+
+def test_an_edit_is_followed_or_refused():
+    rng = random.Random(0)
+    schedules = [lrx.formula(text, **values) for text, values, *_ in SHAPES.values()]
+    counts = Counter(outcome for schedule in schedules * 3 for outcome in edits_of(schedule, rng))
+    assert counts["followed"] > 3 * counts["refused"] > 0
+
+
+@pytest.mark.parametrize("seed", range(0, 40, 10))
+def test_edits_of_random_functions(seed):
+    counts = Counter()
+    for number in range(seed, seed + 10):
+        rng = random.Random(number)
+        schedule = lrx.formula(Writer(rng).function())
+        assert_gives(lrx.to_code(schedule, "numpy"), "numpy", schedule)
+        counts.update(edits_of(schedule, rng))
+    assert counts["followed"]
