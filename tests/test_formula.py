@@ -84,7 +84,7 @@ def get_lr(step):
     return d + (1 - d) * max(1 - x, 0) / f""",
         {"b": 100, "c": 0.07, "f": 0.25, "d": 0.1},
         [("warm-up", 0), ("hold", 7), ("cool-down", 75)],
-        "-bcd",
+        "base_lrbcd",
     ),
     "a rounded share": (
         "a * step / int(c * b) if step < int(c * b) else a * (b - step) / (b - int(c * b))",

@@ -44,7 +44,7 @@ def test_constants_have_their_authors_names_and_a_clamp_is_printed_once():
 
 
 @pytest.mark.parametrize(
-    "names", ["peak_lr base_lr", "max_lr base_lr", "η τ", "lr LR", "schedule np", "_ l", "base rate"]
+    "names", ["peak_lr base_lr", "max_lr base_lr", "η τ", "lr LR", "schedule np", "_ l", "base rate", "every times"]
 )
 def test_any_names_give_working_code(names):
     top, low = names.split()
@@ -53,7 +53,20 @@ def test_any_names_give_working_code(names):
         code = lrx.to_code(schedule, target)
         assert_gives(code, target, schedule)
         assert assignments(code).get("PEAK_LR", [0.5])[0] == 0.5
-        assert "PEAK_LR_2" not in code
+        assert not re.search("PEAK_LR_2|HOLD_STEPS|REPEATS", code)
+
+
+def test_a_function_that_is_a_factor_gets_a_live_rate_and_a_1_stays_editable():
+    text = (
+        "def f(step, warmup=10, power=1.0):\n    return (step / warmup) ** power if warmup > 0 and step < warmup else 1"
+    )
+    schedule = lrx.formula(text)
+    assert lrx.formula(text, base_lr=0.25) == schedule.replace(base_lr=0.25)
+    code = lrx.to_code(schedule, "torch")
+    assert_gives(edited(code, BASE_LR=0.25, POWER=2.0), "torch", schedule.replace(base_lr=0.25, power=2))
+    assert trained(edited(code, BASE_LR=0.25, WARMUP=0), "torch", 2) == [0.25, 0.25]
+    with pytest.raises(lrx.ScheduleError, match="Unknown formula parameter 'base_lr'"):
+        lrx.formula(COSINE, base_lr=0.25)
 
 
 def edits_of(schedule, rng):

@@ -66,12 +66,12 @@ FUNCTIONS = {
     "a partial by keyword": (functools.partial(get_lr, power=3), {"power", "warmup", "PEAK", "TOTAL", "floor"}),
     "a lambda with a helper": (lambda step, top=PEAK / 2: cosine(top, TOTAL, step), {"top", "TOTAL"}),
     "a table": (of_a_table, {"rate"}),
-    "a closure": (closure(), {"milestones", "len_loader"}),
+    "a closure": (closure(), {"milestones", "len_loader", "base_lr"}),
     "a callable object": (Trainer(), {"peak", "total"}),
-    "a method": (Trainer()._left, {"total"}),
+    "a method": (Trainer()._left, {"total", "base_lr"}),
     "a cached function": (functools.cache(get_lr), {"power", "warmup", "PEAK", "TOTAL", "floor"}),
-    "the first lambda of a line": (PAIR[0], set()),
-    "the second lambda of a line": (PAIR[1], set()),
+    "the first lambda of a line": (PAIR[0], {"base_lr"}),
+    "the second lambda of a line": (PAIR[1], {"base_lr"}),
 }
 
 

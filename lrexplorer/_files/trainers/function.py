@@ -92,7 +92,8 @@ def read(config: Config) -> Plan:
     timeline = Timeline(found, counts_steps=not ticks_in_epochs)
     schedule = _formula(config, function)
     if function.passed_to in _OF_A_FACTOR:
-        schedule = schedule * found[terms.RATE]
+        has_no_rate = schedule.params.get("base_lr") == 1
+        schedule = schedule.replace(base_lr=found[terms.RATE]) if has_no_rate else schedule * found[terms.RATE]
     elif summit(expr_of(schedule), horizon_of(schedule))[0] > _LIKE_A_FACTOR:
         config.doubt("assumed", f"What {function.name} returns is taken to be the rate itself, not a factor of it.")
     if ticks_in_epochs and timeline.steps_per_epoch > 1:

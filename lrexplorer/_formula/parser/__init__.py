@@ -76,19 +76,25 @@ class Template(NamedTuple):
         return simplified(self.expr, rule, noted=True)
 
 
-def template_of(text: str, values: Mapping[str, object]) -> Template:
-    """Of `values`, it takes the length of each list; and a constant that is derived from others yields to one."""
+def template_of(text: str, values: Mapping[str, object], *, times: str = "") -> Template:
+    """Of `values`, it takes the length of each list; and a constant that is derived from others yields to one.
+
+    `times` names one more parameter, which multiplies the result.
+    """
     sizes = frozenset((name, len(value)) for name, value in values.items() if isinstance(value, list | tuple))
-    plain = _template(text, sizes, frozenset())
+    plain = _template(text, sizes, frozenset(), times)
     overrides = frozenset(values.keys() - plain.origins.keys() - {SOURCE})
-    return _template(text, sizes, overrides) if overrides else plain
+    return _template(text, sizes, overrides, times) if overrides else plain
 
 
 @functools.lru_cache(maxsize=64)
-def _template(text: str, sizes: frozenset[tuple[str, int]], overrides: frozenset[str]) -> Template:
+def _template(text: str, sizes: frozenset[tuple[str, int]], overrides: frozenset[str], times: str) -> Template:
     script = Script(text)
     reader = Reader(script, dict(sizes), overrides)
     expr = reader.read()
+    if times:
+        reader.seen.insert(0, (times,))
+        expr = Parameter((times,)) * expr
     origins = _named({node.origin for node in nodes(expr) if isinstance(node, Parameter)}, reader.seen)
     if len(origins) > MAX_PARAMETERS:
         raise ScheduleError(f"The formula has {len(origins):,} parameters: the limit is {MAX_PARAMETERS}.")

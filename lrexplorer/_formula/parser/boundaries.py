@@ -1,6 +1,6 @@
 """The step at which a comparison changes its answer, as a formula of the parameters."""
 
-from ..expr import STEP, Const, Expr, Named, Op, assume, op
+from ..expr import STEP, Const, Expr, Named, Op, assume, named, nodes, op
 from .template import Checked, Failure, computed, is_op, same, simplified
 
 FAR = 10**15  # no run is longer
@@ -118,6 +118,14 @@ def turns(comparison: Op, *, noted: bool = False) -> list[Expr] | None:
     return found
 
 
+def _with_a_name(step: Expr) -> Expr:
+    """`ceil(warmup_ratio * total)` gets a constant of its own in generated code."""
+    if not is_op(unshifted(step), "ceil", "floor"):
+        return step
+    shares = (node.name for node in nodes(step) if isinstance(node, Const) and node.live and not node.integer)
+    return named(f"{next(shares, 'boundary')}_step", step)
+
+
 def _turn(test: Op, marks: list[Expr], *, past_the_mark: bool, noted: bool) -> Expr | None:
     """Rounding may move the step by one from where algebra puts it, so each guess is tried as Python would."""
     guesses = [whole for mark in marks for whole in _wholes_around(mark)]
@@ -130,5 +138,5 @@ def _turn(test: Op, marks: list[Expr], *, past_the_mark: bool, noted: bool) -> E
                 if by and noted:  # other values may round otherwise, so edited code must check this step again
                     clock, mark = test.args
                     assume(op(test.name, value_at(clock, shifted(guess, min(by, 0))), mark))
-                return shifted(guess, by)
+                return _with_a_name(shifted(guess, by))
     return None

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from ..expr import Const, Expr, op
+from ..expr import STEP, Const, Expr, is_plain, op
 from .script import FunctionNode
 from .template import (
     FALSE,
@@ -27,7 +27,9 @@ from .template import (
     computed,
     either,
     is_condition,
+    is_op,
     negation,
+    same,
 )
 
 MAX_DEPTH = 80
@@ -112,7 +114,7 @@ class Expressions:
     def condition(self, node: ast.expr, scope: Scope) -> Expr:
         if isinstance(node, ast.BoolOp):
             with self.within(node):
-                join = both if isinstance(node.op, ast.And) else either
+                join = _both_unguarded if isinstance(node.op, ast.And) else either
                 return functools.reduce(join, [self.condition(each, scope) for each in node.values])
         return as_condition(self.value(node, scope), node)
 
@@ -313,6 +315,14 @@ def merged(test: Expr, then: Value, otherwise: Value) -> Value:
     if isinstance(then, tuple) and isinstance(otherwise, tuple) and len(then) == len(otherwise):
         return tuple(merged(test, a, b) for a, b in zip(then, otherwise, strict=True))
     return Unusable("it is a number on some branches only")
+
+
+def _both_unguarded(guard: Expr, test: Expr) -> Expr:
+    """In `warmup > 0 and step < warmup` the guard says nothing more, and code would refuse a warm-up of 0 for it."""
+    is_guard = is_op(guard, ">") and is_plain(guard.args[1], 0)
+    if is_guard and is_op(test, "<") and test.args[0] is STEP and same(guard.args[0], test.args[1]):
+        return test
+    return both(guard, test)
 
 
 def _compared(name: str, left: Value, right: Value, node: ast.AST) -> Expr:

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
-from ..expr import PI, Const, Expr, op
+from ..expr import PI, Const, Expr, is_plain, op
 from .template import Origin, choice, computed
 
 MODULES = ("math", "np", "numpy", "jnp", "jax", "torch", "tf", "tensorflow", "bisect")
@@ -86,7 +86,10 @@ def interpolated(x: Expr, xs: Sequence[Expr], ys: Sequence[Expr]) -> Expr:
     """`np.interp`."""
     result = ys[-1]
     for (x0, y0), (x1, y1) in reversed(list(pairwise(zip(xs, ys, strict=True)))):
-        line = computed("+", y0, computed("/", (y1 - y0) * (x - x0), x1 - x0))
+        if is_plain(y1, 0):
+            line = computed("/", y0 * (x1 - x), x1 - x0)
+        else:
+            line = computed("+", y0, computed("/", (y1 - y0) * (x - x0), x1 - x0))
         result = choice(op("<", x, x1), line, result)
     return choice(op("<", x, xs[0]), ys[0], result)
 

@@ -110,6 +110,8 @@ class Uses:
                     self.counts.update(_origins(mark))
         elif node.name in ("//", "%") and _counts_steps(first):
             self._note_length(last)
+        elif node.name in ("//", "%") and _divides_steps(first, "//"):
+            self.counts.update(_origins(last))
         elif node.name == "**" and self._moves(last):
             self.bases.update(_origins(first))
         elif node.name in ("*", "/", "**", "sqrt") and self._moves(node):

@@ -1,6 +1,7 @@
 """`lrx.formula`: a user's own function or expression, as an ordinary schedule. See docs/formulas.md."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ..._errors import ScheduleError, unknown
@@ -8,10 +9,11 @@ from ..._formula.expr import STEP, nodes
 from ..._formula.parser import SOURCE, Template, excerpt, refusals_located
 from ..._formula.parser.script import tidied
 from ..._formula.parser.template import Origin, Setting
+from ..._formula.sampling import summit
 from ..policy import FORMULA
 from ..run import Run
-from ..schedule import Schedule, has_curve, warned
-from .definition import AnyFormula, Text
+from ..schedule import Schedule, expr_of, has_curve, horizon_of, warned
+from .definition import BASE_LR, AnyFormula, Text
 from .lookup import MISSING, gathered, look_up, plain
 from .roles import Roles
 
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
 
 DEFINITION = AnyFormula()
 
-# On this, a live function is verified whose caller gave its lengths in units.
+# On this, a formula is verified and judged whose caller gave its lengths in units.
 _STAND_IN_RUN = Run(10_000, dataset_size=1_000, batch_size=1, sequence_length=100_000)
 
 
@@ -45,13 +47,13 @@ def formula(source: str | Callable[..., object] | object, /, **values: object) -
     if not isinstance(source, str):
         from .live import LiveFunction
 
-        return warned(_of_live(LiveFunction(source), values))
+        return warned(_with_base_lr(_of_live(LiveFunction(source), values), values))
     text = tidied(Text().parse(SOURCE, source))
     given = {name: plain(value) for name, value in values.items()}
     with refusals_located(text):
         template, found = gathered(text, given, lambda name, origin: _given(given, name, origin))
     _refuse_unused(given, template)
-    return warned(_made(text, template, found))
+    return warned(_with_base_lr(_made(text, template, found), values))
 
 
 def _given(values: Mapping[str, object], name: str, origin: Origin) -> object:
@@ -65,7 +67,7 @@ def _given(values: Mapping[str, object], name: str, origin: Origin) -> object:
 def _refuse_unused(given: Mapping[str, object], template: Template) -> None:
     usable = {each for name, origin in template.origins.items() for each in (name, origin[0], ".".join(origin))}
     for name in given:
-        if name not in usable:
+        if name not in usable and name != BASE_LR:
             raise unknown("formula parameter", name, template.origins)
 
 
@@ -75,6 +77,23 @@ def _made(text: str, template: Template, values: Mapping[str, object]) -> Schedu
         hint = "" if any(node is STEP for node in nodes(template.expr)) else " In an expression, the step is `step`."
         raise ScheduleError(f"The formula needs a value for {', '.join(missing)}.{hint}", missing=missing)
     return Schedule(FORMULA, {SOURCE: text, **values})
+
+
+def _with_base_lr(schedule: Schedule, values: Mapping[str, object]) -> Schedule:
+    """A function with no rate, whose values reach about 1, is a factor. It gets one, for code to edit."""
+    if BASE_LR in schedule.params:
+        return schedule
+    if BASE_LR in values:
+        return schedule.replace(base_lr=values[BASE_LR])
+    with suppress(ScheduleError):  # it has a rate, or no values to judge by yet
+        in_steps = _in_steps(schedule)
+        if 0.5 <= summit(expr_of(in_steps), horizon_of(in_steps)).value <= 1.5:
+            return schedule.replace(base_lr=1.0)
+    return schedule
+
+
+def _in_steps(schedule: Schedule) -> Schedule:
+    return schedule if has_curve(schedule) else schedule.resolve(_STAND_IN_RUN)
 
 
 def _of_live(live: "LiveFunction", values: Mapping[str, object]) -> Schedule:
@@ -101,7 +120,7 @@ def _of_live(live: "LiveFunction", values: Mapping[str, object]) -> Schedule:
     _refuse_unused(given, template)
     local = {name for name in supplied if name in template.defaults}  # a number that is written in the function
     schedule = _made(text, template, {name: value for name, value in own.items() if name not in local})
-    in_steps = schedule if has_curve(schedule) else schedule.resolve(_STAND_IN_RUN)
+    in_steps = _in_steps(schedule)
     verify(in_steps, live, {origin: in_steps.params[name] for name, origin in supplied.items() if name not in local})
     changes = {name: _given(given, name, origin) for name, origin in template.origins.items()}
     return schedule.replace(**{name: plain(value) for name, value in changes.items() if value is not MISSING})
@@ -112,7 +131,7 @@ def from_text(text: str, known: Mapping[str, object] = {}, *, function: str | in
 
     `function` picks one in a whole script, by its name or its line. The schedule keeps only what that needs.
     """
-    return _made(*_read(text, known, function))
+    return _with_base_lr(_made(*_read(text, known, function)), {})
 
 
 def unknowns(text: str, known: Mapping[str, object] = {}, *, function: str | int | None = None) -> dict[str, Setting]:

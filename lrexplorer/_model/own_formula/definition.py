@@ -25,6 +25,7 @@ from ..policy import FORMULA, Curve, Definition, Meanings, Params
 from .roles import Role, Roles
 
 MAX_TEXT = 20_000  # characters
+BASE_LR = "base_lr"  # multiplies a function that has no rate of its own, as `LambdaLR` does
 TITLE = "Your own formula"
 
 _STEPS_IN_A_PERCENT = 100  # of the run that stands in where a schedule has none yet
@@ -41,6 +42,12 @@ class Text(Kind):
                 "give only the function, or open its file with lrx.load."
             )
         return value
+
+
+class _AllLive(Record):
+    def is_off(self, field: str, value: Any) -> bool:
+        """Its author wrote `power=1.0` so as to change it."""
+        return False
 
 
 def _unread(*, source: str) -> Curve:
@@ -60,7 +67,10 @@ class AnyFormula(Definition):
         text = Text().parse(SOURCE, params.get(SOURCE))
         values = {name: each.tolist() if isinstance(each, np.ndarray) else each for name, each in params.items()}
         with refusals_located(text):
-            return OneFormula(template_of(text, values), values)
+            found = OneFormula(template_of(text, values), values)
+            if BASE_LR in values and found.lacks_a_rate:
+                return OneFormula(template_of(text, values, times=BASE_LR), values)
+            return found
 
 
 class OneFormula(Definition):
@@ -71,11 +81,14 @@ class OneFormula(Definition):
         super().__init__(FORMULA, self._body, TITLE, glossary, {})
         self._meanings: Meanings | None = None
 
+    @property
+    def lacks_a_rate(self) -> bool:
+        return BASE_LR not in self.roles.of and not self.roles.named(Role.RATE)
+
     @cached_property
     def parameters(self) -> Record:
-        return Record(
-            {SOURCE: Text()} | {name: self.roles.kind(name) for name in self.roles.of}, self.template.defaults
-        )
+        kinds = {name: self.roles.kind(name) for name in self.roles.of}
+        return _AllLive({SOURCE: Text(), **kinds}, self.template.defaults)
 
     @cached_property
     def hidden(self) -> list[str]:
