@@ -37,8 +37,8 @@ def test_every_target_gives_the_curve(shape):
 
 def test_constants_have_their_authors_names_and_a_clamp_is_printed_once():
     code = lrx.to_code(lrx.formula(COSINE), "torch")
-    assert {name: value for name, (value, _) in assignments(code).items()} == {"TOP": 9e-4, "RISE": 10, "END": 100}
-    assert execute(edited(code, TOP=0.5))["BASE_LR"] == 0.5
+    assert {name: value for name, (value, _) in assignments(code).items()} == {"BASE_LR": 9e-4, "RISE": 10, "END": 100}
+    assert "BASE_LR = 9e-4  # your TOP" in code
     assert code.count("math.cos") == 1
     assert "T = 50" in lrx.to_code(lrx.formula("1 / (1 + step / T)", T=50), "numpy").splitlines()
 
@@ -69,12 +69,20 @@ def test_a_function_that_is_a_factor_gets_a_live_rate_and_a_1_stays_editable():
         lrx.formula(COSINE, base_lr=0.25)
 
 
+def test_shares_of_a_run_count_ticks_in_code_too():
+    schedule = lrx.formula("lr * min((step + 1) / w, 1 - step / T)", lr=0.1, w="10%", T="100%")
+    plan = lrx.Plan(lrx.Run(dataset_size=70, batch_size=10, epochs=20), lr=schedule.replace(steps_per_tick="1 epoch"))
+    assert plan.schedule(70) == pytest.approx(0.05)
+    assert_gives(lrx.to_code(plan, "numpy"), "numpy", plan.schedule)
+
+
 def edits_of(schedule, rng):
     """Gives "followed" or "refused" for an edit of each constant, in plain Python and in numpy."""
     for target in ("torch", "numpy"):
         code = lrx.to_code(schedule, target)
         for name, value in schedule.params.items():
-            if name.upper() not in assignments(code) or isinstance(value, tuple):
+            constant = "BASE_LR" if f"# your {name}\n" in code else name.upper()
+            if constant not in assignments(code) or isinstance(value, tuple):
                 continue
             new = rng.choice([1, 2, 9, 33, 77, 120]) if isinstance(value, int) else rng.choice([0.03125, 0.25, 0.875])
             try:
@@ -83,7 +91,7 @@ def edits_of(schedule, rng):
             except lrx.ScheduleError:
                 continue
             try:
-                pasted = execute(edited(code, **{name.upper(): new}))
+                pasted = execute(edited(code, **{constant: new}))
             except ValueError as refusal:
                 assert re.match("This code", str(refusal))
                 yield "refused"

@@ -7,6 +7,7 @@ from .._formula.shapes import ceil_div, maximum
 from .._model.follow import is_follower
 from .._model.kinds import PREVIOUS, REST, Length, ListOf, Number, Whole, tick_parameter
 from .._model.lengths import Amount
+from .._model.paced import PACED
 from .._model.parameters import Parameter, Path, children, parameters, parts, path_of, replaced, value_at
 from .._model.phase_names import part_names, phase_name
 from .._model.plan import Plan, resolved_curves, resolved_groups, stated_run
@@ -32,7 +33,7 @@ class TracedPlan:
         length = path_of(first, "length")
         spans_the_run = length is not None and value_at(first, length) == _WHOLE_RUN
         total_name = "total_steps" if spans_the_run else "run_steps"
-        self.run = RunConstants(plan.run, self.names, total_name, frozen=_counts_tokens_by_step(plan))
+        self.run = RunConstants(plan.run, self.names, total_name, frozen=_has_a_clock_of_its_own(plan))
 
         self._traced: dict[str, Schedule] = {}
         self.schedule = self.curve(next(iter(plan.curves)))
@@ -61,10 +62,14 @@ class TracedPlan:
         return self._traced[name]
 
 
-def _counts_tokens_by_step(plan: Plan) -> bool:
+def _has_a_clock_of_its_own(plan: Plan) -> bool:
+    """Whether some length with a unit counts tokens or a scheduler's ticks, which the run's constants do not give."""
     schedules = [each for each in (*plan.curves.values(), *plan.groups.values()) if isinstance(each, Schedule)]
-    by_tokens = any(part.policy == "by_tokens" for schedule in schedules for _, part in parts(schedule))
-    return by_tokens or clock_of(plan.run).bends
+    for schedule in schedules:
+        for _, part in parts(schedule):
+            if part.policy == "by_tokens" or (part.policy == PACED and "run" in needs_of(part.params["schedule"])):
+                return True
+    return clock_of(plan.run).bends
 
 
 class _Carry(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..._model.follow import is_follower
-from ..._model.plan import Plan, as_plan, provenance_of, resolved_curves, resolved_groups
+from ..._model.plan import Function, Plan, as_plan, provenance_of, resolved_curves, resolved_groups
 from ..._model.run import Run
 from ..._model.schedule import Schedule
 from . import beginnings, endings, rises, values
@@ -48,7 +48,7 @@ class Finding:
     curve: str = "lr"
 
 
-def check(schedule: Schedule | Plan, run: Run | None = None) -> list[Finding]:
+def check(schedule: Schedule | Plan | Function, run: Run | None = None) -> list[Finding]:
     """What is wrong with a schedule or a plan on its run, by step. A healthy one has no finding.
 
     Args:
