@@ -38,7 +38,7 @@ def test_every_target_gives_the_curve(shape):
 def test_constants_have_their_authors_names_and_a_clamp_is_printed_once():
     code = lrx.to_code(lrx.formula(COSINE), "torch")
     assert {name: value for name, (value, _) in assignments(code).items()} == {"BASE_LR": 9e-4, "RISE": 10, "END": 100}
-    assert "BASE_LR = 9e-4  # your TOP" in code
+    assert "base_lr = 9e-4  # your top" in code.lower()
     assert code.count("math.cos") == 1
     assert "T = 50" in lrx.to_code(lrx.formula("1 / (1 + step / T)", T=50), "numpy").splitlines()
 

@@ -238,6 +238,27 @@ def test_a_rate_outranks_a_column_that_is_about_one(header):
     assert parse(f"step,{header}\n1,1,0.1\n").lr.tolist() == [0.1]
 
 
+def test_a_choice_among_equal_rates_is_said():
+    log = parse("step 10 loss 3 d_lr 1e-4 g_lr 1e-3\nstep 20 loss 3 d_lr 1e-4 g_lr 1e-3\n")
+    assert log.columns == ("d_lr", "g_lr")
+    assert log.notes == ("It has several rates. This is the first, 'd_lr', and not 'g_lr'.",)
+
+
+@pytest.mark.parametrize("written", ["1.5×10^-4", "1.5 x 10^{-4}", "1.5*10**-4", "1.5×10⁻⁴", "1.5e−4", "0,00015"])
+def test_a_rate_as_people_write_it(written):
+    assert parse(f"step 10 loss 3 lr {written}\n").lr.tolist() == [1.5e-4]
+
+
+def test_batches_count_as_the_epochs_do_where_no_row_tells():
+    assert parse("Epoch: [0]  [ 10/500]  lr: 0.001  loss: 1.2\n").steps.tolist() == [10]
+    assert parse("Epoch: [1]  [ 10/500]  lr: 0.001  loss: 1.2\n").steps.tolist() == [9]
+
+
+def test_a_rate_inside_a_nested_row():
+    log = parse('{"step": 1, "train": {"lr": 0.1}}\n{"step": 2, "train": {"lr": 0.2}}\n')
+    assert (log.column, log.lr.tolist()) == ("train/lr", [0.1, 0.2])
+
+
 def test_rows_in_memory():
     rows = [{"step": np.int64(step), "loss": np.float32(2.5), "learning_rate": lr, 3: "x"} for step, lr in ROWS]
     log = lrx.read_log([*rows, {"step": 600, "train_runtime": 9.0}])

@@ -100,6 +100,8 @@ class _Walk:
 
     def _apply(self, node: Op) -> _Values:
         function = _NUMPY.get(node.name) or getattr(np, node.name)
+        if node.name in _OF_FRACTIONS and not node.integer:
+            function = _OF_FRACTIONS[node.name]
         operands = [self.values(arg) for arg in node.args]
         for arg, operand in zip(node.args, operands, strict=True):
             if id(arg) in self.scratch and isinstance(function, np.ufunc) and np.ndim(operand):

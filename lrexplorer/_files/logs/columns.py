@@ -52,14 +52,16 @@ def rates(names: Iterable[str]) -> list[str]:
     return found
 
 
-def main_rate(names: Iterable[str]) -> str:
-    """A plain `lr` or `train/lr`; else that of the weights; else the first that is a rate, and not about one."""
+def main_rates(names: Iterable[str]) -> list[str]:
+    """A plain `lr` or `train/lr`; else that of the weights; else those that are rates, and not about one."""
 
     def rank(name: str) -> tuple[bool, bool, bool]:
         each = metric(name)
         return not _PLAIN_RATE.fullmatch(each), each not in _WEIGHTS_RATES, bool(_ABOUT_A_RATE.search(each))
 
-    return min(names, key=rank)
+    ranks = {name: rank(name) for name in names}
+    best = min(ranks.values())
+    return [name for name, each in ranks.items() if each == best]
 
 
 def is_loss(name: str) -> bool:

@@ -2,9 +2,11 @@
 
 import array
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,13 +15,27 @@ from .progress import lines_of, pieces
 from .table import CUT_SHORT, HEAD, Series, Sparse, ends_inside_a_number
 
 _COLOUR = re.compile(r"\x1b\[[\d;?]{0,20}[A-Za-z]")
+_TIMES_TEN = re.compile(r"(?<=\d) ?[×x*·] ?10(?:\^|\*\*|(?=⁻))[{(]?([-⁻]?[\d⁰¹²³⁴-⁹]{1,3})[})]?")  # 1.5×10^-4
 _EPOCH_HEADING = re.compile(r"\W{0,20}epoch:? (\d{1,9})(?: ?/ ?(\d{1,9}))?[\s:=.-]*")  # Keras's, above its rows
 _MOST_RATE_NAMES = 64
 _PLAINLY_A_LOG = 20  # rows that count up, whatever else the text holds
 
 
+class _Form(NamedTuple):
+    """What a line has beside its rate."""
+
+    has_step: bool
+    has_epoch: bool
+    has_loss: bool
+
+    @property
+    def weight(self) -> int:
+        """A counter outweighs a few more lines."""
+        return 4 if self.has_step or self.has_epoch else 1
+
+
 class _Rows:
-    """The lines that have the same counters."""
+    """The lines of one form."""
 
     def __init__(self) -> None:
         self.series: dict[str, Series] = defaultdict(Series)
@@ -52,7 +68,7 @@ class _Rows:
 
 def _gathered(lines: Iterable[str]) -> list[_Rows]:
     """The most rows first. The others are settings and summaries, which name a rate too."""
-    kinds: dict[tuple[bool, bool, bool], _Rows] = defaultdict(_Rows)
+    forms: dict[_Form, _Rows] = defaultdict(_Rows)
     heading: Count | None = None
     awaits_bar: _Rows | None = None
     for number, whole in enumerate(lines, 1):
@@ -61,7 +77,7 @@ def _gathered(lines: Iterable[str]) -> list[_Rows]:
         if line and line.rates:
             if line.epoch is None and heading:
                 line = line._replace(epoch=heading, within_epoch=line.step is not None and "%|" in text)
-            rows = kinds[line.step is not None, line.epoch is not None, line.loss is not None]
+            rows = forms[_Form(line.step is not None, line.epoch is not None, line.loss is not None)]
             rows.add(line, number)
             awaits_bar = rows if line.step is None else None
         elif awaits_bar and (bar := bar_of(text)):
@@ -69,13 +85,15 @@ def _gathered(lines: Iterable[str]) -> list[_Rows]:
             awaits_bar = None
         elif "epoch" in text and (found := _EPOCH_HEADING.fullmatch(text)):
             heading = Count(int(found[1]), int(found[2]) if found[2] else None)
-    # A counter outweighs a few more lines.
-    weights = {kind: len(rows) * (4 if any(kind[:2]) else 1) for kind, rows in kinds.items()}
-    return [kinds[kind] for kind in sorted(kinds, key=lambda kind: (weights[kind], kind), reverse=True)]
+    commonest_first = sorted(forms, key=lambda form: (len(forms[form]) * form.weight, form), reverse=True)
+    return [forms[form] for form in commonest_first]
 
 
 def _plain_lines(piece: str) -> list[str]:
-    return lines_of(_COLOUR.sub("", piece).lower().replace("\N{MINUS SIGN}", "-"))
+    piece = _COLOUR.sub("", piece).lower().replace("\N{MINUS SIGN}", "-")
+    if "10^" in piece or "10**" in piece or "10⁻" in piece:
+        piece = _TIMES_TEN.sub(lambda power: "e" + unicodedata.normalize("NFKC", power[1]).replace("−", "-"), piece)
+    return lines_of(piece)
 
 
 def console_table(name: str, text: str) -> Sparse | None:

@@ -30,13 +30,17 @@ def runs_on(counts: Floats, epochs: Floats) -> bool:
 
 def across_epochs(counts: Floats, epochs: Floats, table: Table, column: str) -> Counted:
     """0-based steps, from rows that each give an epoch and a place in it."""
-    first_count = 0 if counts.min() == 0 else 1
+    first_count = _first_count(counts, epochs, table.epoch_size)
     # A log that starts with a later epoch is taken to count its epochs as it counts their batches.
     first_epoch = int(epochs.min()) if epochs.min() <= 1 else first_count
     seen = int(counts.max()) + 1 - first_count
     size = max(table.epoch_size or table.stated_count or 0, seen)  # older timm states the last index, not the count
-    formula = f"{size:,} × {_from('epoch', first_epoch, '()')} + {_from(column[:80], first_count)}"
-    note = f"Its {column[:80]} starts over in each epoch, so a step is {formula}."
+    epoch, count = "epoch", column[:80]
+    if first_epoch:
+        epoch = "(epoch − 1)"
+    if first_count:
+        count += " − 1"
+    note = f"Its {column[:80]} starts over in each epoch, so a step is {size:,} × {epoch} + {count}."
     is_size_stated = bool(table.epoch_size or table.stated_count)
     if not is_size_stated:
         note += " The length of an epoch is assumed, from the furthest row of any."
@@ -46,5 +50,8 @@ def across_epochs(counts: Floats, epochs: Floats, table: Table, column: str) -> 
     return Counted((epochs - first_epoch) * size + counts - first_count, total, note)
 
 
-def _from(name: str, first: int, brackets: str = "") -> str:
-    return f"{brackets[:1]}{name} − {first}{brackets[1:]}" if first else name
+def _first_count(counts: Floats, epochs: Floats, stated_size: int | None) -> int:
+    """A row at either end of an epoch tells. Failing that, batches are taken to count as the epochs do."""
+    if counts.min() == 0:
+        return 0
+    return 0 if stated_size and counts.max() < stated_size and epochs.min() == 0 else 1

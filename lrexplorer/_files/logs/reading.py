@@ -84,7 +84,10 @@ def _choose(table: Table, column: str | None) -> _Chosen:
         raise _lacking(table, "step or epoch")
     if not (rates or column):
         raise _lacking(table, "learning-rate")
-    rate = column or columns.main_rate(rates)
+    rate, *rivals = [column] if column else columns.main_rates(rates)
+    if rivals:
+        others = ", ".join(map(quoted, rivals[:5]))
+        table.notes.append(f"It has several rates. This is the first, {quoted(rate)}, and not {others}.")
     return _Chosen(step, epoch, rate, columns.loss(names, rate))
 
 

@@ -7,6 +7,7 @@ from itertools import chain
 
 from ..._errors import ScheduleError
 from ..document import Document
+from . import columns
 from .progress import lines_of, pieces
 from .table import CUT_SHORT, HEAD, Cells, Table
 
@@ -19,6 +20,9 @@ class Records(Table):
         if not isinstance(rows, list | tuple) or not all(issubclass(kind, Mapping) for kind in set(map(type, rows))):
             raise ScheduleError(f"{name} is no log: it must hold a log_history, or an object for each row.")
         keys = dict.fromkeys(chain.from_iterable(rows))
+        if not columns.rates(key for key in keys if isinstance(key, str)):
+            rows = [_flattened(row) for row in rows]
+            keys = dict.fromkeys(chain.from_iterable(rows))
         super().__init__(name, [key for key in keys if isinstance(key, str)])
         if "mode" in keys:  # mmcv's rows of validation have a rate, and a counter of their own
             rows = [{} if row.get("mode") == "val" else row for row in rows]
@@ -35,6 +39,17 @@ class Records(Table):
 
     def place(self, row: int) -> str:
         return f"{self.place_word} {row + 1:,}"
+
+
+def _flattened(row: Mapping[str, object], depth: int = 2) -> dict[str, object]:
+    """`{"train": {"lr": 0.1}}` as `{"train/lr": 0.1}`."""
+    flat: dict[str, object] = {}
+    for key, value in row.items():
+        if isinstance(value, Mapping) and depth:
+            flat |= {f"{key}/{inner}": cell for inner, cell in _flattened(value, depth - 1).items()}
+        else:
+            flat[key] = value
+    return flat
 
 
 def json_table(document: Document) -> Records:
