@@ -1,10 +1,9 @@
-"""The examples in the help of the analysis, and in its pages."""
+"""The examples in the help of the analysis."""
 
 import doctest
 import inspect
 
 import pytest
-from support import ROOT
 
 import lrexplorer as lrx
 
@@ -20,9 +19,3 @@ def test_help_has_an_example_that_runs_and_describes_each_parameter(thing):
     assert result.attempted and not result.failed
     if thing not in TYPES:
         assert [name for name in inspect.signature(thing).parameters if f"{name}: " not in text] in ([], ["self"])
-
-
-@pytest.mark.parametrize("page", ["checks.md", "logs.md"])
-def test_the_examples_in_the_manual(page):
-    result = doctest.testfile(str(ROOT / "docs" / page), module_relative=False, encoding="utf-8")
-    assert result.attempted and not result.failed

@@ -1,3 +1,4 @@
+import doctest
 import re
 import runpy
 
@@ -28,8 +29,14 @@ def test_the_policy_reference_is_current():
 
 
 def test_the_readme_example_runs():
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)
-    assert execute(example)["plan"].run.total_steps == 9_375
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)
+    assert execute("".join(examples))["plan"].run.total_steps == 9_375
+
+
+@pytest.mark.parametrize("page", sorted(ROOT.glob("docs/*.md")), ids=lambda path: path.name)
+def test_a_page_is_listed_and_its_examples_run(page):
+    assert f"(docs/{page.name})" in (ROOT / "README.md").read_text("utf-8")
+    assert not doctest.testfile(str(page), module_relative=False, encoding="utf-8").failed
 
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda path: path.name)

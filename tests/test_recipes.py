@@ -1,6 +1,5 @@
 """Each recipe against its source's formula, written out here step by step, and its stated numbers."""
 
-import doctest
 import math
 
 import numpy as np
@@ -254,9 +253,3 @@ def test_the_manual_lists_every_recipe():
     page = (ROOT / "docs/recipes.md").read_text(encoding="utf-8")
     for name, title in GALLERY.items():
         assert f"| `{name}` | {title} | {lrx.recipe(name).run.total_steps:,} |" in page
-
-
-@pytest.mark.parametrize("page", ["plans.md", "recipes.md"])
-def test_the_examples_in_the_manual(page):
-    result = doctest.testfile(str(ROOT / "docs" / page), module_relative=False, encoding="utf-8")
-    assert result.attempted and not result.failed
