@@ -24,6 +24,8 @@ SCRIPTS = [
     "A=1\nC=\"train --aa $A --bb 'x'\"\neval $C",
     "A=1\ncat <<EOF >/dev/null\ntrain --aa 9 it's\nEOF\nread -r -d '' C <<EOF\n--aa $A \\\n --bb 2\nEOF\ntrain $C",
     "A=1\nwhile [ $# -gt 0 ]; do A=$2; shift; done\nfor b in 5; do train --aa $A --bb $b; done",
+    "A=1; ( A=2; B=3 ); train --aa $A --bb ${B:-4}",
+    "A=1; go() { local A=2 B=3; C=$A; declare -g D=4; }; go; train --aa $A --bb ${B:-5} --cc $C --dd $D",
     "U=1; unset U; train --aa ${U:-2} --bb -1e-3",
 ]
 

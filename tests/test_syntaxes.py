@@ -149,8 +149,8 @@ def test_nothing_is_executed(tmp_path, name, text):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("a.json", '{"a": 1,\r\n}', "not valid JSON: it allows no comma"),
-        ("a.json", '{\n// x\n"a": 1}', r"no comments \(line 2"),
+        ("a.json", '{/* x\n */\n"a": 1 "b": 2}', r"not valid JSON.*\(line 3"),
+        ("a.json", '{"a": 1,, "b": 2}', "not valid JSON"),
         ("a.json", "[1]", "it is a list"),
         ("a.yaml", "a:\n\tb: 1", r"spaces, not tabs \(line 2"),
         ("a.yaml", "a: &x [*x]", "alias"),

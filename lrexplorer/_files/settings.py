@@ -67,7 +67,7 @@ class Setting:
     origin: Origin = Origin.KEY
     computed: str = ""  # the expression that gives the value, if no one literal does; then there is no span
     feeds: tuple[str, ...] = ()  # the other keys whose values come from this literal too
-    conditional: bool = False  # it stands in a branch that may not run
+    conditional: bool = False  # it stands in a branch that may not run, or a file that a script sources may replace it
 
     @cached_property
     def key(self) -> str:

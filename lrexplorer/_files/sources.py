@@ -13,7 +13,7 @@ from .._errors import ScheduleError, invalid
 from .._model import storage
 from .document import Document, read
 from .logs import looks_like_log, newest_log
-from .syntaxes import detection, objects, parse
+from .syntaxes import detection, json_text, objects, parse
 from .syntaxes.source import source_of
 
 MAX_FOLDER_FILES = 200  # that are looked at, in each folder
@@ -55,12 +55,13 @@ def saved_data(document: Document) -> dict[str, object] | None:
     """The data of a saved plan; None for any other document."""
     if len(document.text) > storage.MAX_BYTES or storage.FORMAT not in document.text:
         return None
-    # Only pasted text needs tidying, which would change the no-break spaces of a note.
-    text = document.text if document.text.startswith("{") else source_of(document).text
+    # Only pasted or retyped text needs tidying, which would change the no-break spaces of a note.
     try:
-        data = json.loads(text)
+        data = json.loads(document.text)
     except (ValueError, RecursionError):
-        return None
+        if not json_text.is_object(source := source_of(document)):
+            return None
+        data = json.loads(json_text.standard(source))
     return data if storage.is_saved(data) else None
 
 

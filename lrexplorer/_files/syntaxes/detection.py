@@ -37,6 +37,7 @@ _LOOKED_AT = 100_000  # characters that decide on a syntax
 _OPENING = re.compile(r"^[ \t]*+([^\s#].*)", re.MULTILINE)
 _FIRST_LINE_OF_CONFIG = re.compile(r"#!|import \w|from [\w.]+ import |def \w+\(|[A-Za-z_]+:\r?\n[ -]")
 _NOTEBOOK_KEY = re.compile(r'"cells"\s*:\s*\[\s*\{')
+_PRINTED_DICT = re.compile(r"\{\s*'")
 _YAML_LINE = re.compile(r"""---|[{\[]\s*("|$)|- |[\w."'/-]++:(\s++[^=]*+$|$|\s++["'])""")
 _COMMAND_LINE = re.compile(
     r"^[ \t]*+(?:\$ )?(?:\w++=\S*+ ++)*+"
@@ -59,9 +60,22 @@ def syntax_of(source: Source) -> Syntax:
     if opening is None:
         raise ScheduleError(f"{source.file.name} is empty.")
     named = BY_SUFFIX.get(suffix_of(source.file.name))
-    if named is not NOTEBOOK and opening[1].startswith("{") and _succeeds(json_text.validated, source):
-        return NOTEBOOK if is_notebook(source.text) else JSON
+    if named is not NOTEBOOK and json_text.is_object(source):
+        return _kind_of_json(source, named)
+    if named is JSON and _PRINTED_DICT.match(opening[1]):
+        return PYTHON
     return named or _by_lines(source, opening[1])
+
+
+def _kind_of_json(source: Source, named: Syntax | None) -> Syntax:
+    """JSON that a trainer reads as YAML, such as GPT-NeoX's, needs its rates written as YAML does."""
+    if is_notebook(source.text):
+        return NOTEBOOK
+    marks = json_text.comment_marks(source.text)
+    is_meant_as_yaml = named is YAML if named else "#" in marks
+    if is_meant_as_yaml and "/" not in marks and _succeeds(yaml_text.read, source):
+        return YAML
+    return JSON
 
 
 def is_notebook(text: str) -> bool:

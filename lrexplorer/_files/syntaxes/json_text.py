@@ -14,13 +14,18 @@ from .tree import Block, Budget, Item, Leaf, Listing, Literal, Node, Tree, too_d
 MAX_EMBEDDED = 10_000  # characters of JSON inside a string
 _GAP = re.compile(r"[\s,:]*")
 _HARMLESS = re.compile(r'[\w .,:+"{}\[\]-]*')  # inside the quotes of any syntax
+# A string is matched too, so that what it holds is passed over.
+_STRING = r'"(?:[^"\\\n]|\\.)*+"?'
+_COMMENT = r"(?://|#).*+|/\*(?s:.*?)(?:\*/|\Z)"
+_STRING_OR_COMMENT = re.compile(rf"{_STRING}|({_COMMENT})")
+_STRING_OR_LAST_COMMA = re.compile(rf"{_STRING}|(,)(?=\s*+[]}}])")
+_OPENS_AN_OBJECT = re.compile(rf"(?:\s|{_COMMENT})*+\{{")
 _DECODER = json.JSONDecoder()
 _ENTRY = entry_in(JSON)
 
 
 def read(source: Source) -> list[Tree]:
-    validated(source)
-    root = _Walk(source).node(0)
+    root = _Walk(source, standard(source)).node(0)
     return [Tree(as_root(root, source.file.name))]
 
 
@@ -31,19 +36,42 @@ def as_root(node: Node, name: str) -> Block:
     raise ScheduleError(f"{name} is not a config: it is {found}, where keys and values were expected.")
 
 
-def validated(source: Source) -> object:
-    text = source.text
+def is_object(source: Source) -> bool:
+    if not _OPENS_AN_OBJECT.match(source.text):
+        return False
     try:
-        return json.loads(text)
+        standard(source)
+    except ScheduleError:
+        return False
+    return True
+
+
+def comment_marks(text: str) -> set[str]:
+    """The first character of each comment."""
+    return {found[1][0] for found in _STRING_OR_COMMENT.finditer(text) if found[1]}
+
+
+def standard(source: Source) -> str:
+    """Valid JSON, with blanks in place of comments and of commas before a closing bracket."""
+    with suppress(ScheduleError):
+        validate(source, source.text)
+        return source.text
+    text = _STRING_OR_LAST_COMMA.sub(_blanked, _STRING_OR_COMMENT.sub(_blanked, source.text))
+    validate(source, text)
+    return text
+
+
+def _blanked(found: re.Match[str]) -> str:
+    return " " * len(found[1]) if found[1] else found[0]
+
+
+def validate(source: Source, text: str) -> None:
+    try:
+        json.loads(text)
     except RecursionError:
         raise too_deep(source.file.name) from None
     except json.JSONDecodeError as error:
-        cause = error.msg
-        if text[: error.pos + 1].rstrip("}]").rstrip().endswith(",") and re.match(r",?\s*[]}]", text[error.pos :]):
-            cause = "it allows no comma before a closing bracket"
-        elif text.startswith(("//", "/*", "#"), error.pos):
-            cause = "it allows no comments"
-        raise source.invalid("JSON", cause, error.pos) from None
+        raise source.invalid("JSON", error.msg, error.pos) from None
     except ValueError:
         raise ScheduleError(f"{source.file.name} is not valid JSON: a number has too many digits.") from None
 
@@ -80,9 +108,9 @@ class Cursor:
 
 
 class _Walk:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, standard_text: str) -> None:
         self.source = source
-        self.cursor = Cursor(source.text)
+        self.cursor = Cursor(standard_text)
         self.budget = Budget(source.file.name)
 
     def node(self, depth: int) -> Node:
@@ -124,7 +152,7 @@ def text_node(text: str, place: Literal | None, source: Source) -> Node:
         written = source.file.text[start:end]
         with suppress(ValueError):  # its escapes hide where its characters are
             inner = Source(source.file, _aligned(text, written, start), _encoder(written, source))
-            return _Walk(inner).node(0)
+            return _Walk(inner, inner.text).node(0)
     return _without_places(json.loads(text))
 
 

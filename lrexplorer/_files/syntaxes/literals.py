@@ -9,7 +9,8 @@ from .source import Source, Splice
 from .tree import Adder, Item, Literal, NewValue
 
 _COMMA = re.compile(r"\s*,[ \t]*")
-_LINE_IS_OVER = re.compile(r"(#.*)?$", re.MULTILINE)
+_LINE_IS_OVER = re.compile(r"(#.*|//.*|/\*.*\*/[ \t]*)?$", re.MULTILINE)
+_HAS_A_COMMENT = re.compile(r"""(?:[^"'#/]|/(?!/)|"(?:[^"\\]|\\.)*+"|'[^']*+')*+(?:#|//)""")
 
 Entry = Callable[[str, NewValue], str]  # spells a key with its value
 
@@ -54,7 +55,6 @@ def _remove(source: Source, start: int, end: int) -> Splice:
             return source.without_lines(start, comma.end())
         return source.splice(start, comma.end(), "")
     before = source.text[:start].rstrip()
-    after_comment = "#" in before[source.line_start(len(before)) :] and source.indent(start) is not None
-    if before.endswith(",") and not after_comment:
+    if before.endswith(",") and not _HAS_A_COMMENT.match(before, source.line_start(len(before))):
         start = len(before) - 1
     return source.splice(start, end, "")

@@ -8,7 +8,7 @@ from functools import partial
 
 from ..._errors import ScheduleError
 from . import python, shell, yaml_text
-from .json_text import Cursor, validated
+from .json_text import Cursor, validate
 from .python.code import syntax_tree
 from .source import Fragment, Source
 from .tree import Budget, Tree, refuse_long_script
@@ -22,7 +22,7 @@ _PYTHON_CELLS = {"time", "timeit", "capture", "prun"}
 
 
 def read(source: Source) -> list[Tree]:
-    validated(source)
+    validate(source, source.text)
     return read_cells(source, list(_code_cells(source)))
 
 

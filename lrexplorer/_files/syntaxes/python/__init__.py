@@ -33,6 +33,7 @@ def read_with_variables(source: Source, flags: Mapping[str, Leaf]) -> tuple[Tree
     module = script.ledger.module
     variables = {name: meaning for name, meaning in module.names.items() if isinstance(meaning, Leaf)}
     tree = Tree(module.block, functions=tuple(script.schedules()))
+    tree.remarks += script.remarks[:10]
     if script.rate_set_on is not None and not tree.functions:
         tree.remarks.append(
             f"Line {script.rate_set_on} of {source.file.name} sets the rate itself, which is not drawn."

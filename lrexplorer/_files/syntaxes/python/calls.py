@@ -11,7 +11,7 @@ from ..literals import between_commas, first_entry
 from ..tree import Block, Item, Leaf, Listing, Node, unknown
 from . import values
 from .code import Code, Placed, keyword_argument
-from .expressions import Expressions, dotted
+from .expressions import Expressions, callee_name, dotted
 from .scopes import Definition, Imported, Meaning, Scope
 
 _WORTH_A_BLOCK = re.compile(
@@ -28,6 +28,7 @@ class Calls(Expressions):
         super().__init__(code)
         self.flags = flags
         self.rate_set_on: int | None = None  # the line of a `group["lr"] = ...`
+        self.remarks: list[str] = []
         self.loops: list[str] = []  # "epoch" or "step" for each loop around the present statement
 
     @abstractmethod
@@ -35,6 +36,9 @@ class Calls(Expressions):
 
     @abstractmethod
     def bind_arguments(self, definition: Definition, call: ast.Call | None, scope: Scope) -> None: ...
+
+    @abstractmethod
+    def set_part(self, owner: ast.expr, key: object, meaning: Meaning, scope: Scope) -> None: ...
 
     def call(self, node: ast.Call, scope: Scope) -> Meaning:
         function = node.func
@@ -44,6 +48,7 @@ class Calls(Expressions):
         name = callee.name if isinstance(callee, Imported) else dotted(function)
         found: Meaning | None
         if isinstance(callee, Definition):
+            callee.scope.is_called = True
             found = self.follow(callee, node, scope)
         elif isinstance(callee, Scope):
             found = self._instance(callee, node, scope)
@@ -62,8 +67,7 @@ class Calls(Expressions):
         if isinstance(initializer, Definition):
             self.follow(initializer, node, scope)
         else:
-            for item in self._keywords(node, scope):
-                self.ledger.state(kind, item.path[0], item.node, self.code.line(node), Origin.ARGUMENT)
+            self._state_keywords(kind, node, scope, Origin.ARGUMENT)
         return kind
 
     def _builtin(self, name: str, node: ast.Call, scope: Scope) -> Meaning | None:
@@ -82,6 +86,11 @@ class Calls(Expressions):
             return self.meaning(arguments[1], scope) if arguments[1:] else unknown(text)
         if name == "getattr" and len(arguments) >= 2:
             return self._looked_up(self.meaning(arguments[0], scope), arguments[1:], text, scope)
+        if name == "setattr" and len(arguments) == 3:
+            self.set_part(arguments[0], self.leaf(arguments[1], scope).value, self.meaning(arguments[2], scope), scope)
+            return unknown(text)
+        if name == "replace" and len(arguments) == 1 and keywords:
+            return self._replaced(self.meaning(arguments[0], scope), node, scope)
         if name == "partial" and arguments and isinstance(function := self.meaning(arguments[0], scope), Definition):
             self.bind_arguments(function, ast.Call(arguments[0], arguments[1:], node.keywords), scope)
             return function
@@ -89,13 +98,30 @@ class Calls(Expressions):
             self._option(name, node, scope)
             return unknown(text)
         if name == "set_defaults":
-            for item in self._keywords(node, scope):
-                self.ledger.state(self.ledger.options, item.path[0], item.node, self.code.line(node), Origin.DEFAULT)
+            self._state_keywords(self.ledger.options, node, scope, Origin.DEFAULT)
             return unknown(text)
         if name in _OPTION_PARSERS:
             self._follow_receiver(node, scope)
             return self.ledger.options
         return unknown(text) if name in _SILENT else None
+
+    def _replaced(self, original: Meaning, node: ast.Call, scope: Scope) -> Meaning | None:
+        """`dataclasses.replace`."""
+        if isinstance(original, Scope):
+            self._state_keywords(original, node, scope, Origin.ARGUMENT)
+            return original
+        if not (isinstance(original, Block) and self.ledger.is_call(original)):
+            return None
+        self.work(len(original.items))
+        copy = self._block(node, list(original.items))
+        for item in self._keywords(node, scope):
+            self.ledger.put(copy, item)
+        self.ledger.add_call(copy, self.ledger.calls[original], scope)
+        return copy
+
+    def _state_keywords(self, holder: Scope, node: ast.Call, scope: Scope, origin: Origin) -> None:
+        for item in self._keywords(node, scope):
+            self.ledger.state(holder, item.path[0], item.node, self.code.line(node), origin)
 
     def _follow_receiver(self, node: ast.Call, scope: Scope) -> None:
         """`get_parser().parse_args()` defines the options on its way."""
@@ -117,6 +143,9 @@ class Calls(Expressions):
             return self._looked_up(whole, node.args, text, scope)
         if method.attr == "lower" and isinstance(whole, Leaf) and isinstance(whole.value, str):
             return replace(whole, value=whole.value.lower())
+        if isinstance(whole, Listing) and method.attr in ("append", "extend") and node.args:
+            self._lengthen(whole, method.attr, node, scope)
+            return unknown(text)
         if not isinstance(whole, Block):
             if method.attr == "update" and "param_group" in text and any(each.arg == "lr" for each in node.keywords):
                 self.rate_set_on = self.code.line(node)
@@ -126,11 +155,30 @@ class Calls(Expressions):
             for item in (*given, *self._keywords(node, scope, Origin.KEY)):
                 self.ledger.change(whole, item)
             return unknown(text)
+        if method.attr in ("pop", "setdefault") and node.args and not self.ledger.is_call(whole):
+            self.work(len(whole.items))
+            key, found = self.leaf(node.args[0], scope).value, self._looked_up(whole, node.args, text, scope)
+            if method.attr == "pop":
+                self.ledger.remove(whole, str(key), text)
+            elif self.part(whole, key) is None:
+                self.set_part(method.value, key, found, scope)
+            return found
         if method.attr == "step" and self.loops and whole in self.ledger.calls:
             for block in self.ledger.alternatives(whole):
                 self.ledger.put(block, Item((INTERVAL,), Leaf(self.loops[-1]), self.code.line(node), Origin.ARGUMENT))
             return unknown(text)
         return None
+
+    def _lengthen(self, listing: Listing, method: str, node: ast.Call, scope: Scope) -> None:
+        """A list that starts empty and fills at run time is a record of the run, and states nothing."""
+        given = self.node(node.args[0], scope)
+        nodes = given.nodes if method == "extend" and isinstance(given, Listing) else [given]
+        is_unsure = bool(self.loops) or self.ledger.conditional or _is_unknown(given)
+        self.work(len(nodes))
+        if not is_unsure:
+            self.ledger.extend(listing, list(nodes))
+        elif listing.nodes:
+            self.ledger.extend(listing, [unknown(self.code.text(node))])
 
     def _option(self, maker: str, node: ast.Call, scope: Scope) -> None:
         """An option of argparse, click or absl, with its default."""
@@ -163,7 +211,7 @@ class Calls(Expressions):
         if name == "prepare":  # Accelerate gives back what it is given
             return _handed_back(meanings)
         keywords = self._keywords(node, scope)
-        if all(map(_is_unknown, keywords)) and not _WORTH_A_BLOCK.search(name):
+        if all(_is_unknown(item.node) for item in keywords) and not _WORTH_A_BLOCK.search(name):
             return None
         items = [Item((CALLEE,), Leaf(callee, computed=callee), line, Origin.ARGUMENT)]
         for index, (meaning, argument) in enumerate(zip(meanings, node.args, strict=True)):
@@ -180,7 +228,7 @@ class Calls(Expressions):
 
     def _keywords(self, node: ast.Call, scope: Scope, origin: Origin = Origin.ARGUMENT) -> list[Item]:
         code, items = self.code, []
-        callee = dotted(node.func).rpartition(".")[2]
+        callee = callee_name(node)
         for keyword in node.keywords:
             if keyword.arg is None:
                 items += self.unpacked(keyword.value, scope)
@@ -198,8 +246,8 @@ class Calls(Expressions):
         return Block(items, first_entry(code.source, code.end(node) - 1, keyword_argument))
 
 
-def _is_unknown(item: Item) -> bool:
-    return isinstance(item.node, Leaf) and not values.is_known(item.node)
+def _is_unknown(node: Node) -> bool:
+    return isinstance(node, Leaf) and not values.is_known(node)
 
 
 def _handed_back(meanings: list[Meaning]) -> Meaning:

@@ -4,6 +4,7 @@ import ast
 import math
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ...._errors import ScheduleError
@@ -30,11 +31,18 @@ def dotted(node: ast.expr) -> str:
     return ".".join([node.id, *reversed(parts)])[:200] if isinstance(node, ast.Name) else ""
 
 
+def callee_name(call: ast.Call) -> str:
+    """`c` for `a.b.c()`."""
+    return dotted(call.func).rpartition(".")[2]
+
+
 class Expressions(ABC):
     def __init__(self, code: Code) -> None:
         self.code = code
         self.ledger = Ledger()
         self.definitions: list[Definition] = []
+        self.passed_over: set[str] = set()  # functions that are called in a branch which does not run
+        self.calculated_with: dict[str, int] = {}  # functions whose result goes into arithmetic, and on which line
         self._steps = 0
 
     @abstractmethod
@@ -150,8 +158,13 @@ class Expressions(ABC):
     def _if(self, node: ast.IfExp, scope: Scope) -> Meaning:
         holds = values.truth(self.leaf(node.test, scope))
         if holds is not None:
+            self.pass_over([node.orelse if holds else node.body])
             return self.meaning(node.body if holds else node.orelse, scope)
         return values.one_of([self.leaf(node.body, scope), self.leaf(node.orelse, scope)], self.code.text(node))
+
+    def pass_over(self, branch: Sequence[ast.AST]) -> None:
+        calls = (node for each in branch for node in ast.walk(each) if isinstance(node, ast.Call))
+        self.passed_over.update(map(callee_name, calls))
 
     def _logic(self, node: ast.BoolOp, scope: Scope) -> Meaning | None:
         decides = isinstance(node.op, ast.Or)
@@ -167,6 +180,9 @@ class Expressions(ABC):
         text = self.code.text(node)
         match node:
             case ast.BinOp():
+                for operand in (node.left, node.right):
+                    if isinstance(operand, ast.Call):
+                        self.calculated_with[callee_name(operand)] = self.code.line(node)
                 return values.calculated(node.op, self.leaf(node.left, scope), self.leaf(node.right, scope), text)
             case ast.UnaryOp(op=ast.USub()):
                 return values.calculated(ast.Mult(), Leaf(-1), self.leaf(node.operand, scope), text)

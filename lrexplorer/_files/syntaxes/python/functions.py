@@ -3,7 +3,7 @@
 import ast
 import re
 
-from .expressions import dotted
+from .expressions import callee_name, dotted
 from .scopes import Definition
 
 _ABOUT_THE_RATE = re.compile(r"(^|_)(lrs?|lf|learning_rate|schedul\w*|warm_?up|decay|anneal\w*|cosine)(_|\d*$)")
@@ -26,7 +26,7 @@ def is_schedule(definition: Definition) -> bool:
         return False
     inside = [node for node in ast.walk(definition.node) if node is not definition.node]
     for node in inside:
-        builds = isinstance(node, ast.Call) and _BUILDS_A_SCHEDULER.search(dotted(node.func).rpartition(".")[2])
+        builds = isinstance(node, ast.Call) and _BUILDS_A_SCHEDULER.search(callee_name(node))
         if builds or isinstance(node, ast.FunctionDef | ast.Lambda):
             return False
     return any(isinstance(node, ast.BinOp | ast.AugAssign | ast.Compare) for node in inside)

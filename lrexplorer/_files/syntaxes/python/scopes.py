@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeAlias
 
 from ...settings import Origin, Unknown
-from ..tree import Block, Item, Leaf, Listing, Node
+from ..tree import Block, Item, Leaf, Listing, Node, unknown
 from .values import MAX_OPTIONS, one_of
 
 
@@ -25,6 +25,8 @@ class Scope:
     is_class: bool = False
     names: "dict[str, Meaning]" = field(default_factory=dict)
     block: Block = field(default_factory=Block)
+    is_called: bool = False  # of a function: we came to a call of it, and do not follow it merely because it is there
+    homes: "dict[str, Scope]" = field(default_factory=dict)  # of the names that it declares global or nonlocal
 
 
 @dataclass(eq=False)
@@ -136,6 +138,21 @@ class Ledger:
             assert isinstance(node, Node)
             item = replace(item, node=node)
         self.put(block, item)
+
+    def remove(self, block: Block, name: str, statement: str) -> None:
+        """Take a key out of a dict. In code that may not run, that leaves its value unknown."""
+        item = self.item(block, name)
+        if item and self.conditional:
+            self.put(block, Item(item.path, unknown(statement), item.line))
+        elif item:
+            block.items[:] = [each for each in block.items if each.path != item.path]
+            del self._indices[block]
+
+    def extend(self, listing: Listing, nodes: list[Node]) -> None:
+        listing.nodes += nodes
+        if listing in self._placed:
+            for node in nodes:
+                self._mark_placed(node)
 
     def _index(self, block: Block) -> dict[str, int]:
         if block not in self._indices:

@@ -5,15 +5,16 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 
-from ...settings import Origin
+from ...settings import Origin, Unknown
 from ..tree import Block, FoundFunction, Item, Leaf, Listing, unknown
 from . import values
 from .calls import Calls
-from .expressions import dotted
+from .expressions import callee_name, dotted
 from .functions import is_schedule, names_read, parameters
 from .scopes import Definition, Imported, Meaning, Scope
 
 MAX_CALL_DEPTH = 8  # a function that is called from deeper is followed last of all
+_COUNTS_STEPS = re.compile(r"(global_)?(step|it|iter|iteration)")
 
 
 class Script(Calls):
@@ -25,12 +26,26 @@ class Script(Calls):
             self.follow(definition, None, definition.scope)
 
     def schedules(self) -> Iterator[FoundFunction]:
-        for definition in filter(is_schedule, list(self.definitions)):
+        """One that the script's settings switch off counts only if there is no other."""
+        found = list(filter(is_schedule, self.definitions))
+        for definition in [each for each in found if not self._is_switched_off(each)] or found:
+            self._doubt_use_of(definition)
             read = {name: self.meaning(node, definition.scope) for name, node in names_read(definition).items()}
             leaves = {name: each for name, each in read.items() if isinstance(each, Leaf) and values.is_known(each)}
             node = definition.node
             place = self.code.line(node), self.code.source.text, node.lineno
             yield FoundFunction(definition.scope.name, *place, definition.passed_to, leaves)
+
+    def _is_switched_off(self, definition: Definition) -> bool:
+        scope = definition.scope
+        return scope.name in self.passed_over and not (scope.is_called or definition.passed_to)
+
+    def _doubt_use_of(self, schedule: Definition) -> None:
+        name = schedule.scope.name
+        if self._is_switched_off(schedule):
+            self.remarks.append(f"{name} is drawn, but with the script's own settings its call is never reached.")
+        if line := self.calculated_with.get(name):
+            self.remarks.append(f"Line {line} calculates further with what {name} returns, which is not drawn.")
 
     def follow(self, definition: Definition, call: ast.Call | None, scope: Scope) -> Meaning | None:
         if definition.is_followed or self._call_depth >= MAX_CALL_DEPTH:
@@ -99,6 +114,13 @@ class Script(Calls):
                 self._assign(node.target, self.meaning(value, scope), scope)
             case ast.AugAssign():
                 self._augment(node, scope)
+            case ast.Delete():
+                for target in node.targets:
+                    self._delete(target, scope)
+            case ast.Global() if scope.is_called:
+                scope.homes |= dict.fromkeys(node.names, self.ledger.module)
+            case ast.Nonlocal() if scope.is_called:
+                scope.homes |= dict.fromkeys(node.names, scope.parent or scope)
             case ast.Expr():
                 self._expression(node.value, scope)
             case ast.Return():
@@ -132,6 +154,11 @@ class Script(Calls):
                     scope.names[alias.asname or alias.name] = Imported(f"{node.module or ''}.{alias.name}".lstrip("."))
         return False
 
+    def _delete(self, target: ast.expr, scope: Scope) -> None:
+        if isinstance(target, ast.Subscript) and isinstance(whole := self.meaning(target.value, scope), Block):
+            self.work(len(whole.items))
+            self.ledger.remove(whole, str(self.leaf(target.slice, scope).value), f"del {self.code.text(target)}")
+
     def _expression(self, node: ast.expr, scope: Scope) -> None:
         """A text that is only a dict or a `Namespace(...)`, as `print` gives it, is that block."""
         meaning = self.meaning(node, scope)
@@ -149,22 +176,26 @@ class Script(Calls):
         elif isinstance(target, ast.Name):
             if isinstance(meaning, Definition) and meaning.scope.name == "<lambda>":
                 meaning.scope.name = target.id
-            self._set(scope, target.id, meaning, line, Origin.DEFAULT if scope.is_class else Origin.VARIABLE)
-        elif isinstance(target, ast.Attribute | ast.Subscript):
-            self._assign_part(target, meaning, scope)
+            home = scope.homes.get(target.id, scope)
+            self._set(home, target.id, meaning, line, Origin.DEFAULT if home.is_class else Origin.VARIABLE)
+        elif isinstance(target, ast.Attribute):
+            self.set_part(target.value, target.attr, meaning, scope)
+        elif isinstance(target, ast.Subscript):
+            self.set_part(target.value, self.leaf(target.slice, scope).value, meaning, scope)
 
-    def _assign_part(self, target: ast.Attribute | ast.Subscript, meaning: Meaning, scope: Scope) -> None:
-        line, whole = self.code.line(target), self.meaning(target.value, scope)
-        key = target.attr if isinstance(target, ast.Attribute) else self.leaf(target.slice, scope).value
+    def set_part(self, owner: ast.expr, key: object, meaning: Meaning, scope: Scope) -> None:
+        line, whole = self.code.line(owner), self.meaning(owner, scope)
+        if isinstance(key, Unknown) and isinstance(whole, Block):
+            self.ledger.put(whole, Item(("**",), unknown(f"{self.code.text(owner)}[{key.text}]"), line))
         if not isinstance(key, str):
             return
         if isinstance(whole, Scope):
             self._set(whole, key, meaning, line, Origin.VARIABLE)
-        elif isinstance(whole, Block) and not self.loops:
-            self.ledger.change(whole, Item((key,), self.storable(meaning, target), line))
-        elif owner := dotted(target.value):
-            self._set(scope, f"{owner}.{key}", meaning, line, Origin.KEY)
-        if key == "lr" and re.search(r"group|^p?g$", self.code.text(target.value)):
+        elif isinstance(whole, Block) and (not self.loops or _is_swept(meaning)):
+            self.ledger.change(whole, Item((key,), self.storable(meaning, owner), line))
+        elif name := dotted(owner):
+            self._set(scope, f"{name}.{key}", meaning, line, Origin.KEY)
+        if key == "lr" and re.search(r"group|^p?g$", self.code.text(owner)):
             self.rate_set_on = line
 
     def _set(self, scope: Scope, name: str, meaning: Meaning, line: int, origin: Origin) -> None:
@@ -182,6 +213,7 @@ class Script(Calls):
     def _if_statement(self, node: ast.If, scope: Scope) -> bool:
         holds = values.truth(self.leaf(node.test, scope))
         if holds is not None:
+            self.pass_over(node.orelse if holds else node.body)
             return self._run(node.body if holds else node.orelse, scope)
         for body in (node.body, node.orelse):
             with self.ledger.branch():
@@ -209,7 +241,9 @@ class Script(Calls):
             bounds = _range_bounds(node.iter)
             is_over_epochs |= any("epoch" in self.code.text(bound).lower().split("per_")[0] for bound in bounds)
             if is_over_epochs and bounds:
-                self._count_epochs(bounds, scope)
+                self._state_length("epochs", bounds, scope)
+            elif bounds and not self.loops and _COUNTS_STEPS.fullmatch(counter) and _makes_updates(node):
+                self._state_length("total_steps", bounds, scope)
             choices = self.meaning(node.iter, scope)
             value: Meaning = unknown(counter)
             if isinstance(choices, Listing) and choices.nodes:
@@ -221,14 +255,14 @@ class Script(Calls):
         self._run(node.body, scope)
         self.loops.pop()
 
-    def _count_epochs(self, bounds: list[ast.expr], scope: Scope) -> None:
+    def _state_length(self, name: str, bounds: list[ast.expr], scope: Scope) -> None:
         """`for epoch in range(10)` states the length, where no name does."""
         if len(bounds) > 2 or not all(isinstance(bound, ast.Constant) for bound in bounds):
             return
         count = self.leaf(bounds[-1], scope)
         if len(bounds) == 2 and (first := self.leaf(bounds[0], scope)).value != 0:
             count = values.calculated(ast.Sub(), count, first, "the length of a range")
-        self.ledger.state(scope, "epochs", count, self.code.line(bounds[0]), Origin.VARIABLE)
+        self.ledger.state(scope, name, count, self.code.line(bounds[0]), Origin.VARIABLE)
 
     def _class(self, node: ast.ClassDef, scope: Scope) -> None:
         inner = Scope(node.name, scope, is_class=True)
@@ -238,6 +272,15 @@ class Script(Calls):
                 inner.names |= base.names
         self._run(node.body, inner)
         scope.names[node.name] = inner
+
+
+def _is_swept(meaning: Meaning) -> bool:
+    """Whether it is one of a few listed values, as `lr` is under `for lr in (1e-4, 3e-4)`."""
+    return isinstance(meaning, Leaf) and isinstance(meaning.value, Unknown) and bool(meaning.value.options)
+
+
+def _makes_updates(loop: ast.For) -> bool:
+    return any(isinstance(node, ast.Call) and callee_name(node) == "step" for node in ast.walk(loop))
 
 
 def _range_bounds(node: ast.expr) -> list[ast.expr]:

@@ -17,6 +17,8 @@ from .variables import Variables
 
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?)=")
 _DECLARATIONS = {"export", "declare", "local", "readonly", "typeset"}
+_LOCAL_DECLARATIONS = {"declare", "local", "typeset"}  # inside a function
+_SETS_UP_TOOLS = re.compile(r"activate|conda|mamba|rc$|profile|modules?\b|set_?(env|vars)|parse_options")
 _CASE_ENDS = (";;", ";&", ";;&", "esac")
 _END = Word("", 0, is_operator=True)
 
@@ -37,6 +39,7 @@ class Script:
         self._exported: dict[str, None] = {}
         self._functions: dict[str, int] = {}  # where each one's body starts
         self._calling: list[str] = []
+        self._hidden: list[dict[str, Pieces | None]] = []  # for each call, the outer values of its own variables
         self._skipping = False
         self._conditional = False
         self._depth = 0
@@ -103,11 +106,11 @@ class Script:
         self._skipping |= runs is Outcome.FALSE
         self._conditional |= is_undecided
         if is_undecided:
-            self.variables.values = self.variables.values.new_child()
-        yield
-        if is_undecided:
-            branches.append(self.variables.values.maps[0])
-            self.variables.values = self.variables.values.parents
+            with self.variables.apart() as assigned:
+                yield
+            branches.append(assigned)
+        else:
+            yield
         self._skipping, self._conditional = state
 
     def _command(self) -> Outcome:
@@ -132,8 +135,11 @@ class Script:
         return outcome.negated if is_negated else outcome
 
     def _group(self) -> Outcome:
-        closing = "}" if self._next().written == "{" else ")"
-        outcome = self._run((closing,))
+        if self._next().written == "{":
+            outcome = self._run(("}",))
+        else:
+            with self.variables.apart():  # a subshell
+                outcome = self._run((")",))
         self._next()
         return outcome
 
@@ -142,7 +148,7 @@ class Script:
         written, still_open = [], 0
         while (word := self._next()) is not _END:
             written.append(word.written)
-            still_open += (word.written == "(") - (word.written == ")")
+            still_open += {"(": 1, ")": -1}.get(word.written, 0)
             if not still_open:
                 break
         self._forget(" ".join(written))
@@ -228,21 +234,27 @@ class Script:
         values = self.variables.values
         own = {str(number): argument for number, argument in enumerate(arguments, 1)}
         own["@"] = own["*"] = tuple(piece for argument in arguments for piece in (*argument, BREAK))
-        outer = {key: values[key] for key in own if key in values}
+        self._hidden.append({key: values.get(key) for key in own})
         values.update(own)
         resume, self._index = self._index, self._functions[name]
         self._calling.append(name)
         self._group()
         self._calling.pop()
         self._index = resume
-        for key in own:
-            values.pop(key, None)
-        values.update(outer)
+        for key, outer in self._hidden.pop().items():
+            if outer is None:
+                values.pop(key, None)
+            else:
+                values[key] = outer
 
     def _simple(self, words: list[Word]) -> Outcome:
         if self._skipping or not words:
             return Outcome.RAN
         variables, name = self.variables, words[0].written
+        if name in _LOCAL_DECLARATIONS and self._hidden and "-g" not in (word.written for word in words):
+            self._hide(words[1:])
+        if name in ("source", ".") and words[1:] and not _SETS_UP_TOOLS.search(words[1].written):
+            variables.doubt_all()
         if name in _DECLARATIONS:
             self._declare(words[1:], exports=name == "export")
         elif name == "let":
@@ -256,6 +268,11 @@ class Script:
         else:
             return self._invoke(words)
         return Outcome.RAN
+
+    def _hide(self, words: list[Word]) -> None:
+        """A function's own variables get their outer values back when it ends."""
+        for name in (word.written.partition("=")[0] for word in words):
+            self._hidden[-1].setdefault(name, self.variables.values.get(name))
 
     def _declare(self, words: list[Word], *, exports: bool) -> None:
         for word in words:

@@ -3,7 +3,8 @@
 import ast
 import re
 from collections import ChainMap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import takewhile
 
 from ...._errors import ScheduleError
@@ -24,6 +25,21 @@ class Variables:
         self.source = source
         self.values: ChainMap[str, Pieces] = ChainMap({name: (piece_of(leaf),) for name, leaf in given.items()})
         self._work = 0
+        self._may_be_set_elsewhere = False
+
+    @contextmanager
+    def apart(self) -> Iterator[Mapping[str, Pieces]]:
+        """What is set within this block is collected, and does not outlast it."""
+        self.values = self.values.new_child()
+        yield self.values.maps[0]
+        self.values = self.values.parents
+
+    def doubt_all(self) -> None:
+        """A file that the script runs with `source` may set any variable."""
+        self._may_be_set_elsewhere = True
+        for name, value in dict(self.values).items():
+            self.work(1 + len(value))
+            self.values[name] = _conditional(value)
 
     def work(self, amount: int = 1) -> None:
         self._work += amount
@@ -65,6 +81,8 @@ class Variables:
         operation = parameter.operator.lstrip(":")
         if operation in ("-", "=") and not is_set:
             value = self.expanded(parameter.operand)
+            if self._may_be_set_elsewhere and parameter.name.isidentifier():
+                value = _conditional(value)
             if operation == "=":
                 self.values[parameter.name] = value
         elif operation == "+":
@@ -148,7 +166,7 @@ class Variables:
         is_certain = len({text_of(outcome or ()) for outcome in outcomes}) == 1
         merged = list(values[0][:start])
         for rest in rests.values():
-            merged += [each if each is BREAK or is_certain else each._replace(conditional=True) for each in rest]
+            merged += rest if is_certain else _conditional(rest)
             if len(rests) > 1:
                 merged.append(Piece(" ", leaf=Leaf(" ")))
         return tuple(merged)
@@ -159,3 +177,7 @@ class Variables:
             value = leaf_of(choice, self.source).value
             options += value.options if isinstance(value, Unknown) else [value]
         return piece_of(computed(Unknown(f"${name}", tuple(options[:20])), f"${name}"))
+
+
+def _conditional(pieces: Pieces) -> Pieces:
+    return tuple(piece if piece is BREAK else piece._replace(conditional=True) for piece in pieces)
