@@ -39,7 +39,9 @@ def launch(monkeypatch):
     return start.call_args.kwargs["tornado_settings"]["page_config_hook"](None, {"disabledExtensions": []})
 
 
-@pytest.mark.parametrize("file", ["lrexplorer.py", "lrexplorer/__init__.py", "numpy.py", "ipywidgets.py"])
+@pytest.mark.parametrize(
+    "file", ["lrexplorer.py", "lrexplorer/__init__.py", "numpy.py", "plotly.py", "ipykernel_launcher.py"]
+)
 def test_the_command_runs_nothing_in_a_folder_that_replaces_its_imports(file, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     assert launch(monkeypatch)["lrexplorerNotebook"] == "lrexplorer.ipynb"
@@ -50,6 +52,6 @@ def test_the_command_runs_nothing_in_a_folder_that_replaces_its_imports(file, tm
 
 
 def test_ordinary_folders_and_the_checkout_are_fine(tmp_path):
-    for name in ("train.py", "__main__.py", "random.py", "lrexplorer.ipynb"):
+    for name in ("train.py", "__main__.py", "test.py", "utils.py", "lrexplorer.ipynb"):
         (tmp_path / name).touch()
     assert impostors(tmp_path) == impostors(ROOT) == []

@@ -7,7 +7,7 @@ import ipywidgets as w
 import numpy as np
 import pytest
 from exploring import errors_in_callbacks_fail, find, said  # noqa: F401
-from paging import drag, handles_of, hello, tell, zoom
+from paging import drag, drop, handles_of, hello, tell, zoom
 
 import lrexplorer as lrx
 from lrexplorer._analysis.loss.model import model_to_dict
@@ -109,6 +109,19 @@ def test_a_pinned_curve_and_its_gap_stop_where_its_run_does():
     assert pinned.x[-1] == gap.x[-1] == 10_000
     zoom(ui, 500_000, 501_000)
     assert max(ui.figure.data[1].x) == 10_000
+
+
+def test_a_groups_handles_lie_on_the_group_even_if_a_curve_has_its_name():
+    plan = lrx.Plan(lr=LONG, ema=0.5, groups={"ema": LONG.replace(peak=1e-4)})
+    ui = lrx.explore(plan, view={"editing": ["groups", "ema"]})
+    assert (handles_of(ui)[0]["y"], handles_of(ui)[0]["axis"]) == (1e-4, "yaxis")
+
+
+def test_a_spike_in_a_long_log_is_drawn():
+    ui, rates = lrx.explore(WSD), WSD(np.arange(10_000))
+    rates[4_321] = 5e-3
+    drop(ui, log="step,lr\n" + "".join(f"{step},{rate}\n" for step, rate in enumerate(rates)))
+    assert max(ui.figure.data[1].y) == 5e-3 and len(ui.figure.data[1].y) < 500
 
 
 def test_a_sweep_has_a_colour_and_a_legend_entry_for_each_value():

@@ -19,6 +19,8 @@ Json: TypeAlias = dict[str, object]
 
 _AUTORUN = "lrexplorerNotebook"  # in the page's configuration: the one notebook that our extension may run
 _NEWS = "@jupyterlab/apputils-extension:announcements"  # its offer of news would cover the code pane
+# This process has loaded the rest of what the kernel and the explorer need.
+_ONLY_THE_KERNEL_IMPORTS = ("ipykernel_launcher", "ipykernel", "debugpy", "psutil", "plotly", "_plotly_utils")
 _ORPHAN_SECONDS = 3600  # how long the app keeps a kernel whose tab went away without a word
 
 
@@ -65,16 +67,16 @@ def _first_cell(path: Path) -> str:
 
 
 def impostors(folder: Path) -> list[str]:
-    """The modules in `folder` that a kernel started there would import in place of the explorer's own."""
-    found = []
-    for module in pkgutil.iter_modules([str(folder)]):
-        ours = getattr(sys.modules.get(module.name), "__file__", None)
-        if not ours or module.name in ("__main__", *sys.stdlib_module_names):
-            continue
-        home = Path(ours).resolve().parent
-        if folder.resolve() not in (home, home.parent):
-            found.append(module.name)
-    return found
+    """The modules in `folder` that a kernel started there could import in place of those that it needs."""
+    names = [module.name for module in pkgutil.iter_modules([str(folder)])]
+    return [name for name in names if name in _ONLY_THE_KERNEL_IMPORTS or _is_loaded_from_elsewhere(name, folder)]
+
+
+def _is_loaded_from_elsewhere(name: str, folder: Path) -> bool:
+    file = getattr(sys.modules.get(name), "__file__", None)
+    if not file or name == "__main__":
+        return False
+    return folder.resolve() not in Path(file).resolve().parents[:2]  # a module's folder, or a package's
 
 
 def serve(options: Namespace, for_jupyter: list[str]) -> int:
@@ -113,7 +115,7 @@ def _serve_lab(paths: list[Path], arguments: list[str]) -> None:
     if modules := impostors(Path.cwd()):
         autorun = {}
         print(
-            f"lrexplorer: {name} would import this folder's own {', '.join(modules)}, so it does not run by itself. "
+            f"lrexplorer: {name} could import this folder's own {', '.join(modules)}, so it does not run by itself. "
             "If you trust the folder, press Shift+Enter in it; otherwise use --app.",
             file=sys.stderr,
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
 from .._errors import ScheduleError
-from .drawing import picture
+from .drawing import drawn
 from .edits import with_values
 from .fields import Field
 from .messages import Picture, Pictures, Slide, Stops
@@ -47,6 +47,6 @@ class Ahead:
         if not 0 <= position < len(track.stops):
             return None
         try:
-            return picture(Frame.of(with_values(self.session.view, {track.field.path: track.value(position)})))
+            return drawn(Frame.of(with_values(self.session.view, {track.field.path: track.value(position)})))
         except ScheduleError:
             return None

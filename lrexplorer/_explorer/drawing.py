@@ -9,7 +9,7 @@ from .messages import HandleMark, Picture
 from .session import Frame
 
 
-def picture(frame: Frame) -> Picture:
+def drawn(frame: Frame) -> Picture:
     figure = frame.figure
     return Picture(
         data=[{key: _packed(value) for key, value in trace.items()} for trace in figure.data],
@@ -33,6 +33,6 @@ def _mark(frame: Frame, handle: Handle) -> HandleMark:
         name=handle.name,
         x=float(figure.clock.x(handle.step)),
         y=handle.level,
-        axis=figure.axes.get(frame.view.editing[1], "y").replace("y", "yaxis"),
+        axis=figure.edited_axis.replace("y", "yaxis"),
         moves="".join(axis for axis, lever in levers.items() if lever),
     )

@@ -19,8 +19,9 @@ from .._model.typed import show_value
 from . import axes
 from .analysis import Analysis
 from .bands import phase_shapes
+from .places import curve_at
 from .view import View
-from .zooming import Clock, within_run
+from .zooming import Clock, telling_rows, within_run
 
 Trace: TypeAlias = dict[str, Any]  # in Plotly's schema, with numpy arrays for "x" and "y"
 
@@ -30,7 +31,7 @@ _SWEEP_COLOURS = ("#7a5ce0", "#b545c8", "#e0457f", "#f0733c", "#d9a400", "#7fae1
 _WARNING_COLOUR = "#d55e00"
 
 _BEFORE_THE_START, _PAST_THE_END = -0.012, 1.06  # the whole window, in runs
-_MOST_MARKERS, _MOST_LOG_ROWS = 6, 400
+_MOST_MARKERS, _LOG_COLUMNS = 6, 200
 _FEW_STEPS = 80  # with fewer in view, each gets a dot
 _LEGEND = {"orientation": "h", "x": 0, "yanchor": "top", "font": {"size": 11}}
 
@@ -74,14 +75,14 @@ def _sweep_line(index: int, count: int) -> dict[str, object]:
 
 
 class Figure:
-    """`data` and `layout`; the `axes` ("y", "y2", …) of the curves by name; and the x at which all plans `end`."""
+    """`data` and `layout`; the `edited_axis` ("y", "y2", …); and the x at which all plans `end`."""
 
     def __init__(self, view: View, analysis: Analysis) -> None:
         self.view, self.analysis = view, analysis
         self.clock = Clock(view, view.plan)
         self.data: list[Trace] = []
         self._panels: list[_Panel] = []
-        self._panel_of: dict[str, _Panel] = {}
+        self._panel_of: dict[str, _Panel] = {}  # by curve; groups lie in the first
 
         ends = [float(Clock(view, entry.plan).x(entry.plan.run.total_steps)) for entry in view.entries]
         ends += [float(self.clock.x(verdict.steps).max(initial=0)) for _, verdict in analysis.verdicts]
@@ -96,13 +97,17 @@ class Figure:
         self._draw_differences()
         self._draw_losses()
         self._mark_findings()
-        self.axes = {name: panel.axis for name, panel in self._panel_of.items()}
+        self.edited_axis = self._edited_panel().axis
         self.layout = self._layout()
 
     def _add_panel(self, heading: str, role: _Role) -> _Panel:
         axis = f"y{len(self._panels) + 1}" if self._panels else "y"
         self._panels.append(_Panel(axis, heading, role))
         return self._panels[-1]
+
+    def _edited_panel(self) -> _Panel:
+        part, name = self.view.editing
+        return self._panel_of[name] if part == "curves" else self._panels[0]
 
     def _steps_in_view(self, clock: Clock, until: int = FOREVER) -> tuple[int, int]:
         first, last = math.floor(clock.step(self.window[0])), math.ceil(clock.step(self.window[1]))
@@ -159,19 +164,18 @@ class Figure:
     def _label(self, index: int, curve: str) -> str:
         if len(self.view.entries) > 1:
             return self.view.label(index)
-        if self.analysis.swept and curve == self.view.editing[1]:
+        if self.analysis.swept and self.view.editing == ("curves", curve):
             return f"now {show_value(self.analysis.swept.value)}"
         return title(curve)
 
     def _draw_groups(self) -> None:
         rates = group_rates(self.view.plan, every_layer=False)
         for index, (name, rate) in enumerate(rates.items(), len(self.view.entries)):
-            self._panel_of.setdefault(name, self._panels[0])
             line = _line(_colour(index), dash="dash")
             self._add_schedule(self._panels[0], name, self.clock, rate, line=line, showlegend=True)
 
     def _draw_sweep(self) -> None:
-        panel, fan = self._panel_of.get(self.view.editing[1], self._panels[0]), self.analysis.fan
+        panel, fan = self._edited_panel(), self.analysis.fan
         for index, variant in enumerate(fan):
             # In the legend they come first, under the parameter's name. On the plot they lie behind the edited curve.
             style = {"line": _sweep_line(index, len(fan)), "showlegend": True, "legendrank": 1, "zorder": -1}
@@ -181,7 +185,7 @@ class Figure:
         first, last = self._steps_in_view(self.clock)
         for index, (log, verdict) in enumerate(self.analysis.verdicts):
             inside = np.flatnonzero((verdict.steps >= first) & (verdict.steps <= last))
-            rows = inside[:: 1 + inside.size // _MOST_LOG_ROWS]
+            rows = inside[telling_rows(log.lr[inside], _LOG_COLUMNS)]
             marker = {"color": _colour(4 + index), "size": 4, "opacity": 0.8}
             style = {"mode": "markers", "marker": marker, "showlegend": True}
             self._add_trace(self._panels[0], log.name, self.clock, verdict.steps[rows], log.lr[rows], **style)
@@ -265,7 +269,7 @@ class Figure:
         margin = {**_MARGIN, "b": _MARGIN["b"] + legend, "autoexpand": False}
         if self._zoom:
             margin["l"] += 16  # for ticks with more digits
-        shaded = view.plan[view.editing[1]] if isinstance(view.edited, Schedule) else view.plan.schedule
+        shaded = curve_at(view.plan, view.editing) if isinstance(view.edited, Schedule) else view.plan.schedule
         layout: dict[str, Any] = {
             "height": margin["t"] + inner + margin["b"],
             "margin": margin,

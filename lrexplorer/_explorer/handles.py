@@ -12,7 +12,8 @@ from .._model.schedule import Schedule, expr_of, part_count
 from .edits import variant
 from .fields import Field
 from .ladders import number_of, run_length_in_units_of, snapped
-from .view import RUN_LENGTH, View
+from .places import curve_at
+from .view import RUN, RUN_LENGTH, View
 
 _MOST_FIELDS = 24
 
@@ -64,8 +65,8 @@ class _Nudge(NamedTuple):
 def handles(view: View, fields: list[Field]) -> list[Handle]:
     if not isinstance(view.edited, Schedule):
         return []
-    curve, total = expr_of(view.plan[view.editing[1]]), view.plan.run.total_steps
-    numeric = [field for field in fields if field.amount and field.path[0] != "run" and not field.is_tick]
+    curve, total = expr_of(curve_at(view.plan, view.editing)), view.plan.run.total_steps
+    numeric = [field for field in fields if field.amount and field.path[0] != RUN and not field.is_tick]
     numeric = numeric[:_MOST_FIELDS]
 
     marks = _visible_landmarks(curve) if part_count(view.edited) > 1 else landmarks(curve)

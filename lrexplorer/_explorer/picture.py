@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._errors import ScheduleError
 from .._formula.evaluate import Floats
@@ -16,8 +15,9 @@ from .._formula.sampling import outline
 from .._model.plan import Plan, group_rates, resolved_curves, title
 from .._model.run import Run, clock_of
 from .._model.schedule import Schedule, expr_of
-from .axes import AXIS_TITLES
+from .axes import AXIS_TITLES, TINY
 from .figure import COLOURS
+from .zooming import telling_rows
 
 Plotly: TypeAlias = dict[str, Any]  # a figure or a part of one, as Plotly's JSON has it
 
@@ -121,21 +121,11 @@ def _group_series(plan: Plan, first_colour: int, axis: str) -> list[_Series]:
 def _log_series(logs: Sequence[Logged], first_colour: int, axis: str) -> list[_Series]:
     series = []
     for index, log in enumerate(logs, first_colour):
-        rows = _telling_rows(log.rates)
+        rows = telling_rows(log.rates, _LOG_COLUMNS)
         x = _on_axis(log.label, log.run, axis, log.counts[rows]) if log.run else log.counts[rows]
         marker = {"color": COLOURS[index % len(COLOURS)], "size": 5 if rows.size < _LOG_COLUMNS else 4}
         series.append(_Series(log.label, "lr", x, log.rates[rows], {"mode": "markers", "marker": marker}))
     return series
-
-
-def _telling_rows(rates: Floats) -> NDArray[np.intp]:
-    """Few enough for a small file, with no dip or spike lost."""
-    rows = np.arange(rates.size)
-    if rows.size <= 2 * _LOG_COLUMNS:
-        return rows
-    columns = np.array_split(rows, _LOG_COLUMNS)
-    extremes = [column[[rates[column].argmin(), rates[column].argmax()]] for column in columns]
-    return np.unique([rows[[0, -1]], *extremes])
 
 
 def _lines(text: str, pixels: float) -> list[str]:
@@ -215,7 +205,7 @@ def _y_axis(name: str, values: Floats, *, first: bool, log_y: bool) -> Plotly:
     }
     if first and log_y:
         return axis | _logarithmic(values)
-    if np.abs(values).max() < 0.02:
+    if np.abs(values).max() < TINY:
         axis["tickformat"] = ".4~e"
     if first:
         top = float(values.max()) or 1.0

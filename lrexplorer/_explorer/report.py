@@ -14,6 +14,7 @@ from .._model.plan import resolved_curves
 from .._model.run import Run
 from .._model.schedule import curve_of
 from .analysis import Analysis
+from .exports import python_call
 from .figure import COLOURS
 from .pane import Rewritten
 from .session import Frame
@@ -32,6 +33,7 @@ def parts(frame: Frame) -> dict[str, str]:
         "findings": _findings(view, analysis),
         "loss": _loss(view, analysis) if view.loss else "",
         "refusal": _refusal(frame),
+        "call": escape(python_call(view)),
     }
 
 

@@ -1,8 +1,12 @@
-"""The part of the x-axis that is shown."""
+"""The part of the x-axis that is shown, and how much of a log fits on it."""
 
 from collections.abc import Sequence
 
+import numpy as np
+from numpy.typing import NDArray
+
 from .._formula.evaluate import Floats
+from .._model.kinds import MAX_COUNT
 from .._model.plan import Plan
 from .._model.run import clock_of
 from .view import View
@@ -10,7 +14,6 @@ from .view import View
 Window = tuple[float, float]
 
 _FEWEST_STEPS = 2
-_FARTHEST = 1e15  # no run is longer, in steps or in tokens
 
 
 class Clock:
@@ -25,10 +28,10 @@ class Clock:
         return clock_of(self.run).reading(self.unit, steps)
 
     def step(self, x: float) -> float:
-        x = min(max(x, 0), _FARTHEST)
+        x = min(max(x, 0), MAX_COUNT)
         if self.unit == "tokens":  # the batch may change, so tokens are not proportional to steps
-            return min(self.run.steps(f"{x:.15g} tokens"), _FARTHEST)
-        return min(x / float(self.x(1)), _FARTHEST)
+            return min(self.run.steps(f"{x:.15g} tokens"), MAX_COUNT)
+        return min(x / float(self.x(1)), MAX_COUNT)
 
 
 def within_run(clock: Clock, end: float, window: Sequence[float]) -> Window | None:
@@ -51,3 +54,12 @@ def within_run(clock: Clock, end: float, window: Sequence[float]) -> Window | No
 
 def zoomed(view: View, end: float, window: Sequence[float] | None) -> View:
     return view.but(zoom=within_run(Clock(view, view.plan), end, window) if window else None)
+
+
+def telling_rows(rates: Floats, columns: int) -> NDArray[np.intp]:
+    """Few enough rows of a log to draw, with no dip or spike lost."""
+    rows = np.arange(rates.size)
+    if rows.size <= 2 * columns:
+        return rows
+    extremes = [part[[rates[part].argmin(), rates[part].argmax()]] for part in np.array_split(rows, columns)]
+    return np.unique([rows[[0, -1]], *extremes])

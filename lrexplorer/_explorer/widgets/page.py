@@ -11,13 +11,13 @@ from ..._files.document import decode
 from ..._model import storage
 from .. import exports, links, messages, opening, pane, report, visits
 from ..dragging import Dragging
-from ..drawing import picture
+from ..drawing import drawn
 from ..messages import Clip, Contents, Download, Hello, Slide, Welcome
 from ..session import Frame
 from ..view import View
 from ..zooming import zoomed
 from .kit import Kit, Widget
-from .screen import Screen, parts
+from .screen import Screen
 
 _MOST_GUESTS = 8
 
@@ -73,8 +73,8 @@ class Page:
         frame, view = self.session.frame, self.session.view
         saved = view.to_saved()
         return Contents(
-            picture=picture(frame),
-            parts=parts(frame),
+            picture=drawn(frame),
+            parts=report.parts(frame),
             code=report.pane_html(frame),
             copy=frame.copied,
             topic=f"{view.plan.schedule.policy} {view.tab} {view.native} {len(frame.fields)} {len(view.entries)}",

@@ -2,14 +2,12 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from html import escape
 from importlib.resources import files
 from typing import Any, TypeAlias
 
 import traitlets
 
-from .. import exports, messages, report
-from ..session import Frame
+from .. import messages
 from .kit import static
 from .scripted import Scripted
 
@@ -60,8 +58,3 @@ class Screen(Scripted):
 def _plotly_js() -> bytes:
     """From the installed package, so that nothing loads from the network."""
     return (files("plotly") / "package_data" / "plotly.min.js").read_bytes()
-
-
-def parts(frame: Frame) -> dict[str, str]:
-    """The HTML of each element of screen.html that has the class lrx-NAME."""
-    return report.parts(frame) | {"call": escape(exports.python_call(frame.view))}
