@@ -350,3 +350,25 @@ train_cfg = dict(type='IterBasedTrainLoop', max_iters=1000)
         plan = lrx.load(file)
         longer = plan.replace(run=lrx.Run(2_000))
         assert "val_interval=5, max_iters=2000" in lrx.to_config(longer, file)[0]
+
+
+def test_an_optimizer_that_is_handed_to_the_trainer_is_named():
+    script = "a = TrainingArguments(learning_rate=1e-4, max_steps=9)\no = AdamW(p, lr=3e-4)\n"
+    assert "optimizers" in found(load(("a.py", script + "Trainer(m, a, optimizers=(o, None))")), "unread_key")
+
+
+def test_more_data_than_a_cap_leaves_is_assumed():
+    assert "max_samples = 100 leaves" in found(load(IN_EPOCHS | {"max_samples": 100}, **DATA), "assumed")
+    assert not lrx.check(load(IN_EPOCHS | {"max_samples": 400}, **DATA))
+
+
+@pytest.mark.parametrize("scheduler", ["", "s = StepLR(o, 30)"])
+def test_an_optimizers_parameter_groups_are_groups(scheduler):
+    plan = load(("a.py", f"o = SGD([{{'params': a, 'lr': 0.01}}, {{'params': b}}], lr=0.1)\n{scheduler}"))
+    assert (plan.schedule(0), plan["group_0"](0)) == pytest.approx((0.1, 0.01))
+
+
+def test_a_refusal_names_a_wrong_rate_and_a_near_miss():
+    assert "lr = -1: it cannot be negative" in str(refusal({"lr": -1, "max_steps": 10}))
+    slip = {"lr_scheduler_type": "cosine_with_min_lr", "lr_scheduler_kwargs": {"min_lr_ratio": 0.1}}
+    assert "Did you mean min_lr_rate" in str(refusal(TRAINER | slip))

@@ -288,3 +288,13 @@ def test_no_shape_is_written_for_a_script_that_we_do_not_know():
 def test_a_ratio_has_no_more_digits_than_its_steps_need():
     plan = load(SFT, dataset_size=1_564, devices=1)  # 782 steps, of which 0.0627 to 0.0639 round up to 50
     assert written(tuned(plan, num_warmup_steps=50), SFT) == SFT.replace("ratio: 0.1", "ratio: 0.063")
+
+
+def test_a_warmup_that_the_new_policy_ignores_becomes_zero():
+    text = written(load(SFT, **DATA).replace(lr=lrx.constant(peak=2e-5)), SFT)
+    assert "warmup_ratio: 0\n" in text and not lrx.check(load(text, **DATA))
+
+
+def test_a_share_of_the_run_resolves_on_a_functions_own_length():
+    plan, file = case("function.py")
+    assert "9e-4, 43, 430" in written(plan.schedule.replace(RISE="10%"), file)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from ..._errors import ScheduleError, unknown
-from ..._model.plan import Plan
+from ..._model.plan import Plan, provenance_of
 from ..._model.run import Run
 from ..document import Document
 from ..sources import configs_of
@@ -56,7 +56,8 @@ def load_documents(
         message = f"{names}: the curve needs overrides for {', '.join(reading.missing)}. {questions}"
         if "dataset_size" in reading.missing:
             message += " A run with total_steps stands in for dataset_size."
-        raise ScheduleError(message, missing=reading.missing)
+        slips = [doubt.message for doubt in provenance_of(reading.plan).doubts if doubt.kind == "ignored_setting"]
+        raise ScheduleError(" ".join([message, *slips[:1]]), missing=reading.missing)
     if reading.unused:
         raise ScheduleError(f"{names}: {unknown('override', reading.unused[0], reading.names)}")
     return reading.plan

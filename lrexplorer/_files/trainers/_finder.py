@@ -10,6 +10,7 @@ from ..settings import CALLEE, Setting, Unknown
 from ._config import Config
 from ._keys import COUNT, POSITIVE, SHARE, Key, Text
 from ._names import is_aside
+from ._parameters import parameter_group
 from ._records import shown
 from ._vocabulary import Term
 
@@ -49,6 +50,8 @@ def _could_hold(key: Key[T], value: object) -> bool:
         return isinstance(value, bool)
     if isinstance(value, bool) or not isinstance(value, int | float) or value in key.unset:
         return False
+    if key.fact == "learning_rate":
+        return True  # a wrong one is then named in an error
     if key.holds is SHARE:
         return 0 <= value <= 1
     return value > 0 if key.holds in (COUNT, POSITIVE) or key.fact in ("batch_size", "accumulation") else value >= 0
@@ -101,7 +104,10 @@ class Finder:
         def order(pair: tuple[int, Setting]) -> tuple[bool, bool, int, int]:
             at, setting = pair
             is_for_training = term.key.fact == "batch_size" and "train" in setting.key
-            return isinstance(setting.value, Unknown), not is_for_training, -closeness(setting.block, self.anchor), at
+            is_doubtful = (
+                isinstance(setting.value, Unknown) or setting.value == -1 or bool(parameter_group(setting.key))
+            )
+            return is_doubtful, not is_for_training, -closeness(setting.block, self.anchor), at
 
         return min(reversed(ranked), key=order)[1] if ranked else None
 

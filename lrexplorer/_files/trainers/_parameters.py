@@ -9,6 +9,7 @@ from ..._model.kinds import MAX_NAME
 from ..._model.plan import MAX_GROUPS, Group
 from ..._model.policy import definition
 from ..._model.schedule import Schedule
+from ..settings import POSITIONAL
 from ._config import Config
 from ._keys import NUMBER, Holds, Key
 from ._names import is_aside
@@ -49,17 +50,30 @@ def exclusive(keys: dict[str, AnyKey]) -> dict[str, AnyKey]:
     return {name: replace(key, exclusive=True) for name, key in keys.items()}
 
 
+def parameter_group(key: str) -> re.Match[str] | None:
+    """Matches the rate in one of the dicts that an optimizer's call takes, as in `SGD([{"lr": 0.01}, ...], lr=0.1)`."""
+    return re.fullmatch(rf"(?P<optimizer>.+)\.(?:{POSITIONAL}\.0|params)\.(?P<number>\d+)\.lr", key)
+
+
+def _part_with_rate(key: str, block: str) -> str | None:
+    if (group := parameter_group(key)) and group["optimizer"] == block:
+        return f"group_{group['number']}"
+    home, _, name = key.rpartition(".")
+    match = _RATE_OF_A_PART.fullmatch(name)
+    if not match or home != block:
+        return None
+    part = match["before"] or match["after"]
+    return None if len(part) > MAX_NAME or _LEVELS.search(part) or is_aside(part) else part
+
+
 def rate_groups(config: Config, peak: float, block: str = "") -> dict[str, Group]:
     """The other rates beside the main one, each as a multiple of it."""
     groups: dict[str, Group] = {}
     for key, setting in config.files.winners():
-        home, _, name = key.rpartition(".")
-        match = _RATE_OF_A_PART.fullmatch(name)
-        if not match or home != block or key in config.known or len(groups) == MAX_GROUPS:
-            continue
-        part = match["before"] or match["after"]
         is_rate = isinstance(setting.value, float) and 0 < setting.value <= 1
-        if is_rate and peak and len(part) <= MAX_NAME and not _LEVELS.search(part) and not is_aside(part):
+        if not is_rate or not peak or key in config.known or len(groups) == MAX_GROUPS:
+            continue
+        if part := _part_with_rate(key, block):
             groups[part] = rounded(config[Key(key, NUMBER)] / peak, 14)
     if groups:
         config.note(f"The rate of {', '.join(groups)} is drawn as a group, which follows the main schedule.")

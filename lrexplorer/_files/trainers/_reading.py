@@ -124,7 +124,7 @@ def _follow_rules(source: Source, config: Config) -> Plan:
 
 def _title(source: Source) -> str:
     title = source.trainer.title
-    return title if title.startswith("a ") else f"a config of {title}"
+    return f"a config of {title}" if source.trainer.is_known else title
 
 
 def _doubt_the_text(source: Source, config: Config, files: Sequence[Parsed]) -> None:

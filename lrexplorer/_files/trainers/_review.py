@@ -36,6 +36,10 @@ def review(config: Config, trainer: Trainer, plan: Plan) -> None:
         )
     if hidden := config.files.get("**"):
         config.doubt("assumed", f"The call also takes **{hidden.value!r}, which is taken not to touch the schedule.")
+    for setting in config.files.outside:
+        if setting.name in ("optimizers", "optimizer_cls_and_kwargs") and setting.value:
+            message = f"Not read, so not drawn: {shown(setting.key, setting.value)}. Its own rate beats the one drawn."
+            config.doubt("unread_key", message)
     _check_schedule_free(config, plan)
     if "schedule" not in config.questions:
         _name_other_code(config)

@@ -36,8 +36,9 @@ _GENERATION_BATCH = Key("generation_batch_size trl.generation_batch_size", COUNT
 _STEPS_PER_GENERATION = Key("steps_per_generation trl.steps_per_generation", COUNT, tunable=False)
 GRPO_KEYS = (GENERATIONS, _ITERATIONS, _GENERATION_BATCH, _STEPS_PER_GENERATION)
 
-_CUTS = [Key(name, NUMBER) for name in ("val_size", "val_set_size", "split_dataset_ratio", "max_samples")]
-_CUTS += [Key(name, NUMBER) for name in ("max_train_samples", "packing", "neat_packing")]
+_CAPS = [Key(name, NUMBER) for name in ("max_samples", "max_train_samples")]
+_CUTS = [Key(name, NUMBER) for name in ("val_size", "val_set_size", "split_dataset_ratio", "packing", "neat_packing")]
+_CUTS += _CAPS
 
 
 def dataset_size(config: Config) -> int:
@@ -47,7 +48,14 @@ def dataset_size(config: Config) -> int:
     if not cuts:
         return config[DATASET_SIZE]
     config.note(f"dataset_size counts what is trained on: the examples left after {', '.join(cuts)}.")
-    return config[replace(DATASET_SIZE, question=f"How many examples are trained on, after {', '.join(cuts)}?")]
+    size = config[replace(DATASET_SIZE, question=f"How many examples are trained on, after {', '.join(cuts)}?")]
+    for key in _CAPS:
+        cap = config.peek(key)
+        if isinstance(cap, int) and 0 < cap < size and not config.is_open("dataset_size"):
+            # It is no error, since LLaMA-Factory caps each of several data sets.
+            message = f"dataset_size = {size:,} is taken to be what {shown(key.name, cap)} leaves, though it is more."
+            config.doubt("assumed", f"{message} Give the number that is trained on.")
+    return size
 
 
 def has_step_limit(config: Config) -> bool:

@@ -9,7 +9,7 @@ from ..._model.kinds import Number
 from ..._model.own_formula import from_text, unknowns
 from ..._model.plan import Plan
 from ..._model.schedule import Schedule, expr_of, horizon_of
-from ..settings import INTERVAL, Function, Section, Setting, Unknown
+from ..settings import CALLEE, INTERVAL, Function, Section, Setting, Unknown
 from . import _vocabulary as terms
 from ._config import Config
 from ._finder import Finder
@@ -98,7 +98,7 @@ def read(config: Config) -> Plan:
         config.doubt("assumed", f"What {function.name} returns is taken to be the rate itself, not a factor of it.")
     if ticks_in_epochs and timeline.steps_per_epoch > 1:
         schedule = schedule.replace(steps_per_tick=timeline.epoch)
-    config.accept(*(f"{call.block}._target_" for call in section.calls if call.name == function.passed_to))
+    config.accept(*(f"{call.block}.{CALLEE}" for call in section.calls if call.name == function.passed_to))
     return Plan(timeline.run_for(schedule), lr=schedule)
 
 

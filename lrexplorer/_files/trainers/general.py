@@ -13,7 +13,7 @@ from ._config import Config
 from ._finder import Finder, rank
 from ._lengths import share
 from ._names import is_about_the_rate
-from ._parameters import make, rate_groups
+from ._parameters import make, parameter_group, rate_groups
 from ._records import shown
 from ._timeline import Timeline
 from ._trainer import Block, Trainer
@@ -41,7 +41,8 @@ def rate_keys(section: Section) -> list[str]:
     """The main rate of each block that has one. Blocks with the same rate count as one."""
     for term in (terms.RATE, terms.RATE_OF_A_PART):
         ranked = [(at, setting) for setting in section.by_key.values() if (at := rank(term, setting)) is not None]
-        stated = [pair for pair in ranked if not isinstance(pair[1].value, Unknown) and pair[1].value]
+        stated = [pair for pair in ranked if isinstance(pair[1].value, int | float) and pair[1].value > 0]
+        stated = [pair for pair in stated if not parameter_group(pair[1].key)] or stated
         best: dict[str, Setting] = {}
         for _, setting in sorted(stated or ranked[:1], key=lambda pair: pair[0]):
             best.setdefault(setting.block, setting)
@@ -87,7 +88,8 @@ def _shape(found: Finder) -> str:
     cause = "The file names no shape"
     if stated:
         found.config.accept(stated.key)
-        cause = f"{shown(stated.key, stated.value)} is no shape that is known"
+        doubt = "cannot be told from the text" if isinstance(stated.value, Unknown) else "is no shape that is known"
+        cause = f"{shown(stated.key, stated.value)} {doubt}"
     return found.config.assume(terms.SHAPE.key, guess, f"{cause}, so the decay is taken to be {guess!r}.")
 
 
@@ -131,7 +133,8 @@ def _floor(found: Finder, peak: float) -> float:
 
 def _length(found: Finder, timeline: Timeline, term: terms.Term[int], length: int) -> int | str:
     stated = found.setting(term)
-    return timeline.of_epochs(length) if timeline.counts_epochs(stated.name if stated else "", length) else length
+    name = stated.name if stated else ""
+    return timeline.of_epochs(length) if timeline.counts_epochs(name, length) else length
 
 
 def _drops(found: Finder, timeline: Timeline, shape: str, peak: float) -> Schedule:
@@ -207,6 +210,7 @@ def read(config: Config) -> Plan:
     schedule = _schedule(found, timeline, shape, peak)
     plan = Plan(timeline.run_for(schedule), lr=schedule, groups=rate_groups(config, peak, anchor))
 
+    config.obstacles.append("For a script that is not known, neither another shape nor a new key is written.")
     if config.files.under("actor_rollout_ref."):
         config.note("In verl a step is a whole rollout, so with a warm-up the first one learns nothing.")
     listed = f": {'; '.join(found.guesses.values())}" if found.guesses else ""

@@ -18,7 +18,7 @@ from . import _vocabulary as terms
 from ._config import Config
 from ._finder import Finder, rank
 from ._keys import WHOLES, Key, one_of
-from ._parameters import make, parameter_keys, parameters, rate_groups
+from ._parameters import make, parameter_group, parameter_keys, parameters, rate_groups
 from ._records import AnyKey
 from ._schedulers import BY_TYPE, COMBINING, TENSORFLOW_1, Scheduler, parts_of, scheduler_blocks, schedulers_in
 from ._timeline import INTERVAL_KEY, Timeline
@@ -63,6 +63,7 @@ class _Reader:
 
     def _rate(self) -> float:
         rates = [each for each in self.settings.values() if rank(terms.RATE, each) is not None]
+        rates = [each for each in rates if not parameter_group(each.key)]
         stated = self.found.setting(terms.RATE)
         if stated and len({repr(each.value) for each in rates if not isinstance(each.value, Unknown)}) > 1:
             self.config.doubt("assumed", f"Of several rates, {stated.key} is taken to be this scheduler's.")

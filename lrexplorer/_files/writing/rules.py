@@ -9,7 +9,7 @@ from typing import TypeAlias, cast
 from ..._errors import ScheduleError
 from ..._model.plan import Plan, as_plan, provenance_of, stated_run
 from ..._model.provenance import Answer
-from ..._model.schedule import Schedule
+from ..._model.schedule import Schedule, needs_of
 from ..document import Document
 from ..sources import saved_data
 from ..trainers import AnyKey, Config, distinctly_named, source_in
@@ -41,6 +41,10 @@ class Outcome:
         """Those that the rules read, and that we may change."""
         keys = [key for key in self.config.keys.values() if key.tunable and key.spellings]
         return [key for key in keys if self.config.files.value(self.spelling(key)) != "auto"]
+
+    @property
+    def idle_settings(self) -> int:
+        return sum(doubt.kind == "ignored_setting" for doubt in self.config.doubts)
 
     def value(self, key: AnyKey) -> object:
         use = self.config.uses.get(key.full_name)
@@ -117,7 +121,8 @@ def rules_for(subject: Plan | Schedule, documents: Sequence[Document]) -> tuple[
     if not isinstance(subject, Plan):
         rules = with_gaps({})
         _refuse_open_questions(rules)
-        return rules, as_plan(subject, stated_run(rules.start.plan))
+        start = rules.start.plan
+        return rules, as_plan(subject, start.run if "run" in needs_of(subject) else stated_run(start))
 
     gaps = dict(provenance_of(subject).answers)
     gaps |= _asked_of_the_run(with_gaps(gaps), subject)

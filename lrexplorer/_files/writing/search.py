@@ -23,7 +23,7 @@ def settings_for(goal: Plan, rules: Rules) -> Outcome:
         for aim in _aims(goal, wanted, variant):
             outcome = _solved(rules, variant, aim, goal)
             if difference(outcome.plan, goal) is None:
-                return outcome
+                return _tidied(rules, outcome, goal)
             if nearest is rules.start:
                 nearest = outcome
     trainer = rules.source.trainer
@@ -32,6 +32,17 @@ def settings_for(goal: Plan, rules: Rules) -> Outcome:
     )
     nearest_is = f"At the nearest, {difference(nearest.plan, goal)}."
     raise ScheduleError(" ".join([f"{cannot} make this curve.", nearest_is, *rules.start.config.obstacles]))
+
+
+def _tidied(rules: Rules, outcome: Outcome, goal: Plan) -> Outcome:
+    """A value that the change has left without effect, such as a warm-up under a constant rate, becomes 0."""
+    for key in filter(rules.start.is_set, rules.start.keys):
+        if outcome.idle_settings <= rules.start.idle_settings:
+            break
+        zeroed = rules.tried(outcome, key, 0)
+        if zeroed and zeroed.idle_settings < outcome.idle_settings and difference(zeroed.plan, goal) is None:
+            outcome = zeroed
+    return outcome
 
 
 def _variants(rules: Rules) -> Iterator[Outcome]:

@@ -31,7 +31,7 @@ def _changes(outcome: Outcome, rules: Rules) -> dict[str, Plain]:
         key = rules.start.config.keys[name]
         if use.setting and use.value and key.exclusive and name not in outcome.config.uses:
             changes[rules.start.spelling(key)] = None
-    read = {spelling for key in outcome.keys for spelling in key.spellings} | set(rules.tied)
+    read = {spelling for key in (*outcome.keys, *rules.start.keys) for spelling in key.spellings} | set(rules.tied)
     return {spelling: value for spelling, value in changes.items() if spelling in read or value is None}
 
 
@@ -49,7 +49,9 @@ def _setting(spelling: str, rules: Rules) -> Setting | None:
 def _new_place(spelling: str, outcome: Outcome, rules: Rules) -> tuple[str, str]:
     """The file and the whole key for a setting that is not there yet, in the case that the trainer expects."""
     files = rules.source.files
-    cased = next(each for key in outcome.keys for each in key.spelled.split() if each.lower() == spelling)
+    cased = next(
+        each for key in (*outcome.keys, *rules.start.keys) for each in key.spelled.split() if each.lower() == spelling
+    )
     part = next((part for part in files.parts if part.prefix and spelling.startswith(part.prefix)), files.main)
     block = part.block.root
     if rules.source.trainer.flattens:
