@@ -185,6 +185,7 @@ def test_random_functions_give_pythons_own_result(seed):
         "[0.1, 0.2, 0.4][min(step // 9, 2)]",
         "divmod(step, 7)[1] + log(step + 1, 2) + e ** (-step / 9)",
         "np.clip(step / 50, 0.1, 0.9) * np.where(step < 20, 1, 2)",
+        "np.clip(step / 50, None, 1) + np.clip(step - 9, 0, None)",
         "0.5 if step % 10 == 0 else 1 / (step % 10)",
     ],
 )
@@ -346,6 +347,10 @@ REFUSED = {
     "At step 0 the formula returns no rate on line 3": "def f(step):\n    if step > 9:\n        return 1",
     "several functions": "def f(step): return 1\ndef g(step): return 2",
     "name it progress": "lambda frac: 1 - frac",
+    "line 1: a decorator may change": "@halve\ndef f(step): return 0.1",
+    "a dtype must be a float": "np.array(step / 10, dtype=int)",
+    "needs a value for M": "M = [10]\nM.append(20)\ndef f(step): return 0.1 ** sum(step > m for m in M)",
+    "needs a value for lr": "cfg = {'lr': 0.1}\ncfg.update(lr=0.5)\ndef f(step): return cfg['lr']",
     "is empty": "# nothing",
     "the step is `step`": "1 / sqrt(1 + t)",
     "cannot call itself": "def f(step): return f(step - 1)",
@@ -373,7 +378,7 @@ def test_a_refusal_names_its_cause(message):
 def test_text_is_never_executed(tmp_path):
     mark = tmp_path / "ran"
     text = (
-        f"open({str(mark)!r}, 'w')\n@print(open({str(mark)!r}, 'w'))\ndef f(step, x=open({str(mark)!r}, 'w')): return x"
+        f"open({str(mark)!r}, 'w')\n@cache(open({str(mark)!r}, 'w'))\ndef f(step, x=open({str(mark)!r}, 'w')): return x"
     )
     assert lrx.formula(text, x=0.5)(3) == 0.5
     assert not mark.exists()

@@ -58,9 +58,7 @@ class Template(NamedTuple):
                 value = by_origin[node.parameter.origin]
                 return TRUE if not isinstance(value, Expr) and value == node.setting else FALSE
             if isinstance(node, IsSet):
-                value = by_origin[node.parameter.origin]
-                is_number = isinstance(value, Expr) and not isinstance(value.value, tuple)
-                return TRUE if (assume(value != 0) if is_number else value) else FALSE
+                return TRUE if _is_set(by_origin[node.parameter.origin]) else FALSE
             if is_op(node, "item") and isinstance(node.args[0], Parameter):
                 table = by_origin[node.args[0].origin]
                 return table[node.args[1]] if isinstance(table, Expr) else Failure("looks into a list that is None")
@@ -74,6 +72,12 @@ class Template(NamedTuple):
             return value if isinstance(value, Expr) else Const(int(value))
 
         return simplified(self.expr, rule, noted=True)
+
+
+def _is_set(value: Expr | bool | str | None) -> bool:
+    if isinstance(value, Expr) and not isinstance(value.value, tuple):
+        return assume(value != 0)
+    return bool(value)
 
 
 def template_of(text: str, values: Mapping[str, object], *, times: str = "") -> Template:

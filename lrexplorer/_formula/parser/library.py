@@ -57,10 +57,6 @@ def _round(x: Expr, digits: Expr | None = None) -> Expr:
     return computed("/", computed("round", computed("*", x, scale)), scale)
 
 
-def _clip(x: Expr, low: Expr, high: Expr) -> Expr:
-    return extreme("min", [extreme("max", [x, low]), high])
-
-
 def extreme(name: str, numbers: Sequence[Expr]) -> Expr:
     """The "min" or "max". A plain number goes second, where the timeline looks for a clamp's bound."""
 
@@ -111,5 +107,4 @@ OF_NUMBERS: dict[str, Callable[..., Expr]] = {
     "square": lambda x: computed("**", x, Const(2)),
     "mod": lambda x, period: computed("%", x, period),
     "radians": lambda degrees: computed("/", degrees * PI, Const(180)),
-    "clip": _clip,
 }

@@ -206,10 +206,13 @@ class Reader(Statements):
         if name == "where" and len(node.args) == 3:
             test, then, otherwise = node.args
             return merged(self.condition(test, scope), self.number(then, scope), self.number(otherwise, scope))
-        if name == "clip" and node.args and node.keywords:
+        if name == "clip" and node.args:
             return self._clipped(node, scope)
-        if any(keyword.arg != "dtype" for keyword in node.keywords):
-            raise Unreadable(node, f"give {ast.unparse(node.func)} its arguments without their names")
+        for keyword in node.keywords:
+            if keyword.arg != "dtype":
+                raise Unreadable(node, f"give {ast.unparse(node.func)} its arguments without their names")
+            if self._library_name(dotted(keyword.value) or ("",)) != "float":
+                raise Unreadable(node, "a dtype must be a float; write int(x) for a whole number")
         arguments = [self.value(each, scope) for each in node.args]
         if name == "float" and len(arguments) == 1 and isinstance(arguments[0], tuple):
             return arguments[0]  # np.array of a list
@@ -223,13 +226,17 @@ class Reader(Statements):
             raise Unreadable(node, f"a formula cannot give {ast.unparse(node.func)} these arguments") from None
 
     def _clipped(self, node: ast.Call, scope: Scope) -> Expr:
-        """`clamp(x, min=0)`."""
-        bounds = {"min": "max", "a_min": "max", "max": "min", "a_max": "min"}
-        if len(node.args) > 1 or any(keyword.arg not in bounds for keyword in node.keywords):
-            raise Unreadable(node, "give both bounds by their names, min and max, or neither")
-        result = self.number(node.args[0], scope)
-        for keyword in node.keywords:
-            result = library.extreme(bounds[str(keyword.arg)], [result, self.number(keyword.value, scope)])
+        """`clip(x, 0, 1)`, `clip(x, None, 1)` or `clamp(x, min=0)`."""
+        x, *unnamed = node.args
+        bounds = dict(zip(("min", "max"), unnamed, strict=False))
+        bounds |= {str(keyword.arg).removeprefix("a_"): keyword.value for keyword in node.keywords}
+        if len(unnamed) > 2 or bounds.keys() - {"min", "max"}:
+            raise Unreadable(node, "it takes a number, and its bounds min and max")
+        result = self.number(x, scope)
+        for side, extreme in (("min", "max"), ("max", "min")):
+            bound = self.value(bounds[side], scope) if side in bounds else None
+            if bound is not None:
+                result = library.extreme(extreme, [result, as_number(bound, node)])
         return result
 
     def _list_call(self, name: str, arguments: list[Value], node: ast.Call) -> Value:
@@ -267,7 +274,7 @@ class Reader(Statements):
 
 
 _OF_LISTS = (
-    *("min", "max", "sum", "len", "bool", "divmod", "where", "interp", "bisect_right", "bisect_left"),
+    *("min", "max", "sum", "len", "bool", "divmod", "where", "clip", "interp", "bisect_right", "bisect_left"),
     *("range", "enumerate", "zip", "reversed"),
 )
 

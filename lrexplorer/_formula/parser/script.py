@@ -13,6 +13,7 @@ from .template import Origin, Unreadable
 
 FunctionNode: TypeAlias = ast.FunctionDef | ast.Lambda
 
+_MUTATORS = ("append", "extend", "insert", "pop", "remove", "clear", "sort", "reverse", "update", "setdefault")
 _NAMESPACES = ("dict", "SimpleNamespace", "Namespace")
 _INVISIBLE = str.maketrans({"\ufeff": "", "\u200b": "", "\N{NO-BREAK SPACE}": " ", "\N{MINUS SIGN}": "-"})
 
@@ -111,7 +112,7 @@ class Script:
                 case ast.AnnAssign(target, _, ast.expr() as value):
                     self._assign(target, value, owner)
                 case _:
-                    # What a branch or a loop sets is not known from the text.
+                    # What a branch, a loop or a method sets is not known from the text.
                     for origin in _set_by(statement):
                         self._define((*owner, *origin), None)
 
@@ -142,6 +143,8 @@ def _set_by(node: ast.AST) -> Iterator[Origin]:
         is_target = isinstance(each, ast.Name | ast.Attribute | ast.Subscript) and isinstance(each.ctx, ast.Store)
         if is_target and isinstance(each, ast.expr) and dotted(each):
             yield dotted(each)
+        elif isinstance(each, ast.Call) and len(method := dotted(each.func)) > 1 and method[-1] in _MUTATORS:
+            yield method[:-1]
 
 
 def _around(module: ast.Module, inner: ast.AST) -> list[ast.AST]:

@@ -13,6 +13,7 @@ MAX_CHAIN = 100  # operations that each depend on the one before
 
 _RATE_SET = "group['lr']"  # in a scope: what the function has given the optimizer
 _REPORTERS = {"print", "print0", "logger", "logging", "warnings"}
+_HARMLESS_DECORATORS = {"staticmethod", "no_grad", "inference_mode", "cache", "lru_cache", "jit", "function"}
 _HINTS: dict[type, str] = {
     ast.While: "a formula cannot hold a while loop",
     ast.Global: "it sets a variable outside the function, so it may depend on earlier calls",
@@ -42,6 +43,9 @@ class Statements(Expressions):
 
     def result(self, function: FunctionNode, scope: Scope) -> Value:
         """What a function returns, or else the rate that it gives an optimizer."""
+        for decorator in getattr(function, "decorator_list", []):
+            if not _HARMLESS_DECORATORS.intersection(dotted(getattr(decorator, "func", decorator))[-1:]):
+                raise Unreadable(decorator, "a decorator may change what the function returns")
         outer, self._function = self._function, function
         try:
             exits = self._block(body_of(function), scope)

@@ -126,8 +126,7 @@ class Uses:
             if _counts_steps(clock):
                 nearest_first = [*factors[place + 1 :], *reversed(factors[:place])]
                 for factor, other in nearest_first:
-                    cancels = other <= -power if power > 0 else other == -power != 1
-                    if cancels and not self._moves(factor):
+                    if _cancels(power, other) and not self._moves(factor):
                         self._note_length(factor)
                         break
 
@@ -146,10 +145,18 @@ class Uses:
             first, last = last, first
         if last.value is not None:
             self._note_length(first)
-            if (last.value < 1) == is_op(node, "*"):
+            shortens = last.value < 1 if is_op(node, "*") else last.value > 1
+            if shortens:
                 self.totals.update(_origins(first))
         elif is_op(node, "*"):
             self.products.append([*_origins(first)[:1], *_origins(last)[-1:]])
+
+
+def _cancels(step_power: float, power: float) -> bool:
+    """Whether a factor's exponent undoes the step's. In `peak / step` it does, but that is no length."""
+    if step_power > 0:
+        return power <= -step_power
+    return power == -step_power and power != 1
 
 
 def _factors(node: Expr, power: float) -> Iterator[tuple[Expr, float]]:

@@ -80,7 +80,7 @@ def _real_rates(live: LiveFunction, supplied: Mapping[Origin, object], steps: Fl
                 rates.append(float(result))
             except Exception as error:
                 raise ScheduleError(f"The function fails at step {step:,}: {error!r}.") from error
-            if "32" in str(getattr(result, "dtype", "")):
+            if getattr(getattr(result, "dtype", None), "itemsize", 8) < 8:
                 tolerance = _FLOAT32_TOLERANCE
     return np.array(rates) * (1.0 if live.base_lr is None else live.base_lr), tolerance
 
