@@ -244,3 +244,22 @@ def test_a_log_is_not_judged_against_stand_ins():
     ui = lrx.explore()
     drop(ui, **{"args.yaml": EPOCHS, "run.csv": log_of(WSD)})
     assert "no verdict until" in said(ui) and "does not match" not in said(ui)
+
+
+@pytest.mark.parametrize("answer", ["Open it alone", "Keep them together"])
+def test_a_second_whole_config_can_be_opened_alone(answer):
+    ui = lrx.explore()
+    drop(ui, **{"first.yaml": STEPS})
+    drop(ui, **{"second.yaml": "learning_rate: 2.0e-5\nlr_scheduler_type: linear\nmax_steps: 300\n"})
+    click(ui, answer)
+    alone = answer == "Open it alone"
+    assert ui.plan.run.total_steps == 300 and ui.schedule.params["num_warmup_steps"] == (0 if alone else 100)
+    assert ("Close first.yaml" not in markup(ui)) == alone and "Open it alone" not in labels(ui, w.Button)
+
+
+def test_the_change_in_a_file_of_one_long_line_is_in_sight():
+    settings = {f"unused_{n}": "x" for n in range(30)} | {"learning_rate": 1e-4, "lr_scheduler_type": "cosine"}
+    ui = lrx.explore()
+    drop(ui, **{"args.json": json.dumps(settings | {"max_steps": 100})})
+    type_in(ui, base_lr="3e-4")
+    assert '+ "learning_rate": ' in pane(ui) and "unused_0" not in pane(ui)

@@ -63,6 +63,7 @@ def test_a_run_that_was_chosen_stays():
 def test_missing_values_get_marked_stand_ins():
     ui = with_formula("base * min(step / warm, 1) * (1 - step / total)", peak="1e-3")
     assert "no value for" in said(ui) and ui.schedule.params["base"] == 1e-3 and ui.schedule.length == 10_000
+    assert "No findings" not in said(ui)
     type_in(ui, base="0.001", warm="100")
     assert "no value for total." in said(ui)
     click(ui, "Keep them")

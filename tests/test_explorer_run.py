@@ -231,3 +231,10 @@ def test_undo_takes_back_a_refused_value_first():
     type_in(ui, peak="1e-3", warmup_steps="1B")
     click(ui, "Undo")
     assert box(ui, "warmup_steps").value == "1_000" and ui.schedule == COSINE.replace(peak=1e-3)
+
+
+def test_a_run_that_is_too_short_for_the_lengths_offers_to_shrink_them():
+    ui = lrx.explore()
+    type_in(ui, total_steps="500")
+    press(ui, "Shrink")
+    assert ui.schedule == COSINE.replace(total_steps=500, warmup_steps=50) and alerts(ui) == []

@@ -140,3 +140,24 @@ def test_a_curve_can_be_made_to_follow_another():
     choose(ui, "first", "constant")
     type_in(ui, peak="0")
     assert list(ui.plan["weight_decay"]([999, 1_000])) == pytest.approx([0, 0.03])
+
+
+def test_a_continuation_keeps_the_past_of_a_follower():
+    frozen = lrx.follow(first=lrx.constant(peak=0, total_steps="10%"))
+    ui = lrx.explore(lrx.Plan(lrx.Run(10_000), lr=COSINE, groups={"head": frozen}))
+    unfold(ui, "Phases")
+    click(ui, "Extend")
+    assert list(ui.plan["head"]([999, 1_000, 11_000])) == [0, 3e-4, ui.schedule(11_000)]
+
+
+def test_a_group_keeps_its_layers_and_cannot_take_a_curves_name():
+    plan = lrx.Plan(lr=COSINE, groups={"block": lrx.LayerDecay(0.9, 4)})
+    ui = lrx.explore(plan)
+    choose(ui, "editing", "group block")
+    unfold(ui, "Phases")
+    click(ui, "Add a phase")
+    assert "layer" in alerts(ui)[0]
+    unfold(ui, "More")
+    type_in(ui, group="lr")
+    click(ui, "Add", 1)
+    assert "is taken" in alerts(ui)[0] and ui.plan == plan

@@ -22,7 +22,7 @@ from .._model.schedule import Schedule, expr_of
 from .._model.typed import show_value
 from .edits import variant
 from .fields import Field
-from .ladders import ladder
+from .ladders import ladder, number_of
 from .view import Entry, View
 
 _FAN_FACTORS = (0.25, 0.5, 0.75, 1.5, 2, 3)
@@ -116,7 +116,7 @@ def _fan(view: View, field: Field) -> list[Variant]:
 
 def _around(field: Field, run: Run) -> list[float]:
     """Stops of the field's slider on both sides of its number: at some multiples, where those make sense."""
-    number, stops = (field.amount or (0, ""))[0], np.array(ladder(field, run))
+    number, stops = number_of(field), np.array(ladder(field, run))
     here = int(np.abs(stops - number).argmin())
     if not number:
         places = here + np.arange(1, 6) * stops.size // 12

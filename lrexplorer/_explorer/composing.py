@@ -12,7 +12,7 @@ from .._model.context import Context
 from .._model.follow import attached, follow
 from .._model.kinds import PREVIOUS, REST
 from .._model.parameters import Path, parameters, path_of, replaced, value_at
-from .._model.plan import Plan
+from .._model.plan import LayerDecay, Plan
 from .._model.run import Run
 from .._model.schedule import Schedule, expr_of, filled
 from .essentials import Essentials, spelled
@@ -36,7 +36,11 @@ def _edited(view: View) -> Schedule:
     """The edited curve. A group that has none gets one that follows the learning rate."""
     if isinstance(view.edited, Schedule):
         return view.edited
-    return attached(follow(factor=view.edited if isinstance(view.edited, float) else 1.0), view.plan.curves)
+    if isinstance(view.edited, LayerDecay):
+        raise ScheduleError(
+            "A layer-wise decay has no curve of its own. Change the learning rate, and its layers follow."
+        )
+    return attached(follow(factor=view.edited), view.plan.curves)
 
 
 def _peak(view: View) -> float:

@@ -11,7 +11,7 @@ from .._model.schedule import Schedule, expr_of
 from .composing import ramp
 from .places import follows
 from .runs import changed_run
-from .view import Slot, View, contents, with_contents
+from .view import Slot, View, with_contents
 
 
 class Continuation(Enum):
@@ -33,6 +33,9 @@ def continued(view: View, step: int, until: int, how: Continuation) -> View:
         raise ScheduleError(f"The new end, at step {until:,}, must come after step {step:,}.")
     first, changes = view.editable()[0], {}
     for slot, curve in _in_steps(plan).items():
+        if follows(curve):  # it goes on with its leader
+            changes[slot] = curve
+            continue
         past = _before(curve, step)
         is_rate = slot == first or slot[0] == "groups"
         then = _next_rate(past, step, until, how) if is_rate else _next_value(past, step)
@@ -43,10 +46,9 @@ def continued(view: View, step: int, until: int, how: Continuation) -> View:
 
 def _in_steps(plan: Plan) -> dict[Slot, Schedule]:
     """The curves with their lengths fixed, so that a longer run does not stretch the past."""
-    given = contents(plan)
     resolved = {("curves", name): curve for name, curve in resolved_curves(plan).items()}
     resolved |= {("groups", name): each for name, each in resolved_groups(plan).items() if isinstance(each, Schedule)}
-    return {slot: curve for slot, curve in resolved.items() if not follows(given.get(slot))}
+    return resolved
 
 
 def _before(curve: Schedule, step: int) -> Schedule:

@@ -97,9 +97,7 @@ class NewGroup(Enum):
 
 def with_curve(view: View, name: str, *, following: bool = False) -> View:
     """With one more curve: a cosine between usual values, or one that follows the first curve."""
-    name = valid_name(name.strip())
-    if name in (*view.plan.curves, "run", "groups", "notes", "self"):
-        raise ScheduleError(f"The name {name!r} is taken.")
+    name = _free_name(view.plan, name, "run", "groups", "notes", "self")
     start, end = NEW_CURVES.get(name, (0.99, 1.0))
     curve = Schedule("ramp", {"start": start, "end": end, "total_steps": WHOLE_RUN, "shape": "cosine"})
     if following:
@@ -108,10 +106,15 @@ def with_curve(view: View, name: str, *, following: bool = False) -> View:
 
 
 def with_group(view: View, name: str, kind: NewGroup) -> View:
-    name = valid_name(name.strip())
-    if name in view.plan.groups:
-        raise ScheduleError(f"There is a group {name!r} already.")
-    return _added(view, ("groups", name), _new_group(view.plan, kind))
+    return _added(view, ("groups", _free_name(view.plan, name)), _new_group(view.plan, kind))
+
+
+def _free_name(plan: Plan, typed: str, *reserved: str) -> str:
+    """`plan[name]` finds curves and groups alike, so they cannot share a name."""
+    name = valid_name(typed.strip())
+    if name in (*plan.curves, *plan.groups, *reserved):
+        raise ScheduleError(f"The name {name!r} is taken.")
+    return name
 
 
 def _new_group(plan: Plan, kind: NewGroup) -> Group:

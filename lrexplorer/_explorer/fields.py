@@ -47,6 +47,11 @@ class Untyped(Kind):
     """An answer about a config, which only its trainer can judge."""
 
 
+class Quantity(NamedTuple):
+    number: float
+    unit: Unit
+
+
 class Field(NamedTuple):
     """A value; or, with a schedule or a list's item as its `value`, the heading of the fields below it."""
 
@@ -64,14 +69,14 @@ class Field(NamedTuple):
     offered: bool = False  # the value is part of an offer, or a stand-in
 
     @property
-    def amount(self) -> tuple[float, Unit] | None:
+    def amount(self) -> Quantity | None:
         """A number and its unit, if the value is one."""
         if not isinstance(self.kind, Number | Whole) or self.value in (None, PREVIOUS, REST):
             return None
         if isinstance(self.value, str):
             amount = read_amount(self.label, self.value)
-            return float(amount.number), amount.unit
-        return self.value, "steps"
+            return Quantity(float(amount.number), amount.unit)
+        return Quantity(self.value, "steps")
 
     @property
     def can_sweep(self) -> bool:
@@ -95,8 +100,8 @@ class Field(NamedTuple):
     def at(self, number: float) -> object:
         """The value for another number in the same unit."""
         number = float(f"{number:.12g}")
-        if self.amount and self.amount[1] != "steps":
-            return Amount(number, self.amount[1])
+        if self.amount and self.amount.unit != "steps":
+            return Amount(number, self.amount.unit)
         return round(number) if isinstance(self.kind, Whole) else number
 
     def read(self, text: str) -> object:
@@ -124,7 +129,7 @@ def form_fields(view: View) -> list[Field]:
         fields = _of_schedule(view, edited)
     else:
         fields = [Field(slot, "multiplier", Number(0), edited, "This group's share of the learning rate")]
-    if any(field.label == "total_steps" for field in fields):  # those of its parts, from which the run's stands apart
+    if isinstance(edited, Schedule) and not definition_of(edited).family:  # apart from the lengths of its parts
         return [_run_length(view.entry), *fields]
     first = 1 if fields and isinstance(fields[0].kind, Text) else 0
     after_peak = first + 1 if fields[first:] and not fields[first].heading else first

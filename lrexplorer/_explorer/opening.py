@@ -8,7 +8,7 @@ from .._errors import ScheduleError
 from .._files.document import Document
 from .._files.logs import parse_log
 from .._files.sources import Kind, documents_of, kind_of, saved_data
-from .._files.trainers import NoSchedule
+from .._files.trainers import NoSchedule, read_configs
 from .._model.plan import Function, Plan, as_plan, is_function
 from .._model.run import Run, known_length
 from .._model.schedule import Schedule
@@ -80,7 +80,8 @@ def _with_configs(view: View, configs: Sequence[Document], run: Run | None) -> V
     source, log = view.entry.source, view.logs[-1] if view.logs else None
     if source:
         try:
-            return _showing(view, sources.with_documents(view.entry, _joined(source.inputs.documents, configs)))
+            joint = sources.with_documents(view.entry, _joined(source.inputs.documents, configs))
+            return _showing(view, joint._replace(newcomers=_standing_alone(configs, source.inputs.documents)))
         except ScheduleError as refusal:
             try:
                 return _showing(view, sources.opened(view.entry, Inputs(tuple(configs), run, log)))
@@ -91,6 +92,24 @@ def _with_configs(view: View, configs: Sequence[Document], run: Run | None) -> V
         return _showing(view, sources.opened(view.entry, Inputs(documents, run, log)))
     except NoSchedule as reason:
         return view.but(companions=documents, no_schedule=str(reason))
+
+
+def _standing_alone(configs: Sequence[Document], present: Sequence[Document]) -> tuple[Document, ...]:
+    """The new configs, if they may be another run's: they replace no open file, and make a plan by themselves."""
+    if {document.name for document in configs} & {document.name for document in present}:
+        return ()
+    try:
+        read_configs(configs)
+    except ScheduleError:
+        return ()
+    return tuple(configs)
+
+
+def alone(view: View) -> View:
+    """With the configs that joined last in place of all."""
+    assert view.entry.source
+    inputs = view.entry.source.inputs._replace(documents=view.entry.newcomers, answers={})
+    return _showing(view, sources.opened(view.entry.source.replaced, inputs))
 
 
 def _joined(present: Sequence[Document], new: Sequence[Document]) -> tuple[Document, ...]:

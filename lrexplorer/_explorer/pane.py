@@ -1,6 +1,7 @@
 """What the code pane gives away: code, or the user's own config with the tuned schedule in it."""
 
 import difflib
+import re
 from typing import NamedTuple
 
 from .._code import TARGETS, to_code
@@ -10,6 +11,7 @@ from .._files.writing import rewritten
 from .._model.plan import counts_epochs
 from .view import MY_CONFIG, View
 
+_LONG_LINE = 200  # characters
 _CONTEXT = 2  # lines around each change
 
 
@@ -41,7 +43,7 @@ class Rewritten(NamedTuple):
 
     def hunks(self) -> list[list[tuple[str, str]]]:
         """Each stretch of changes, as lines marked "-", "+" or " "."""
-        old, new = self.original.text.splitlines(), self.text.splitlines()
+        old, new = _pieces(self.original.text), _pieces(self.text)
         hunks = []
         for group in difflib.SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT):
             hunk = []
@@ -53,6 +55,14 @@ class Rewritten(NamedTuple):
                     hunk += [("+", line) for line in new[new_start:new_end]]
             hunks.append(hunk)
         return hunks
+
+
+def _pieces(text: str) -> list[str]:
+    """Its lines. A long one, such as compact JSON, is cut at its items, or a change would lie far out of sight."""
+    pieces: list[str] = []
+    for line in text.splitlines():
+        pieces += re.split(r"""(?<=\\n)(?!")|(?<=,) ?(?=["'])| (?=--)""", line) if len(line) > _LONG_LINE else [line]
+    return pieces
 
 
 class WriteBack(NamedTuple):

@@ -15,6 +15,7 @@ from .._model.run import Run
 from .._model.schedule import curve_of
 from .analysis import Analysis
 from .exports import python_call
+from .fields import Field
 from .figure import COLOURS
 from .pane import Rewritten
 from .session import Frame
@@ -30,7 +31,7 @@ def parts(frame: Frame) -> dict[str, str]:
     return {
         "facts": " ".join(f"<span>{name} <b>{text}</b></span>" for name, text in facts.items()),
         "comparison": _comparison(view, analysis) if len(view.entries) > 1 else "",
-        "findings": _findings(view, analysis),
+        "findings": _findings(view, analysis, frame.fields),
         "loss": _loss(view, analysis) if view.loss else "",
         "refusal": _refusal(frame),
         "call": escape(python_call(view)),
@@ -79,7 +80,7 @@ def _button(command: str, index: int, tooltip: str, content: str) -> str:
     return f'<button data-act="{command}" data-index="{index}" title="{tooltip}">{content}</button>'
 
 
-def _findings(view: View, analysis: Analysis) -> str:
+def _findings(view: View, analysis: Analysis, fields: list[Field]) -> str:
     lines = []
     on_stand_ins = view.entry.source and view.entry.source.open_questions
     for log, verdict in analysis.verdicts:
@@ -93,6 +94,8 @@ def _findings(view: View, analysis: Analysis) -> str:
     for curve in resolved_curves(view.plan).values():
         if warning := curve_of(curve).warning:
             lines.append(_line("bad", "", warning))
+    if any(field.path in view.entry.stand_ins for field in fields):
+        lines.append(_line("bad", "assumed:", "The formula is drawn on stand-in values."))
     return "".join(lines) or _line("good", "", f"No findings over {view.plan.run.total_steps:,} steps.")
 
 

@@ -77,4 +77,4 @@ def still_spanning(schedule: Schedule, path: Path, run: Run, values: Mapping[Pat
 
 
 def _starts_later(path: Path) -> bool:
-    return "phases" in path or "then" in path
+    return "phases" in path[:-1] or "then" in path[:-1]

@@ -57,6 +57,7 @@ class Entry(NamedTuple):
     joins: Mapping[Path, float] = {}  # numbers that stand in for "previous" while their phase comes first
     stand_ins: frozenset[Path] = frozenset()  # the parameters of a formula that nobody has given a value
     source: Source | None = None  # the configs that it was read from
+    newcomers: tuple[Document, ...] = ()  # configs that have joined those, but could stand alone
     displaced: Entry | None = None  # the user's own, while a recipe takes its place
     move: Move | None = None
     unstated: frozenset[str] | None = None  # the factors of the batch that nobody has given yet

@@ -11,7 +11,7 @@ from ..._model.schedule import Child, Schedule
 from ..composing import Action, rearranged, with_part_policy
 from ..fields import Field
 from ..session import Problem
-from ..view import View
+from ..view import RUN_LENGTH, View
 from .kit import Kit, Widget, close, flag, lines, select, update
 from .sliders import FieldSlider
 
@@ -172,7 +172,7 @@ class Form:
         update(self.box, children=tuple(row.box for row in self.rows))
         long_names = any(len(field.label) > _LONG_NAME and not field.heading for field in fields)
         flag(self.box, "long-names", long_names and self.sliders)
-        flag(self.box, "run-first", self.sliders and [field.label for field in fields].count("total_steps") > 1)
+        flag(self.box, "run-first", self.sliders and fields and fields[0].path == RUN_LENGTH)
         for row in spare:
             close(row.box)
 

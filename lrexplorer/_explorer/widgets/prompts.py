@@ -7,11 +7,12 @@ import ipywidgets as w
 
 from ..._errors import ScheduleError
 from ..._formula.numbers import brief
+from ..._model.parameters import Path
 from ..._model.plan import counts_epochs
-from .. import opening, recipes
+from .. import edits, opening, recipes
 from ..fields import Field, question_fields, stride_field
 from ..scaling import scaled
-from ..view import View
+from ..view import RUN, View
 from .form import Form
 from .kit import Binding, Edit, Kit, Widget, close, lines, update
 
@@ -19,6 +20,7 @@ from .kit import Binding, Edit, Kit, Widget, close, lines, update
 def dock(kit: Kit) -> Widget:
     prompts = [
         _Prompt(kit, lambda view: view.companions, _waiting_files),
+        _Prompt(kit, lambda view: view.entry.newcomers, _join_question),
         _Prompt(kit, lambda view: bool(view.entry.source and view.entry.source.open_questions), _config_questions),
         _Prompt(kit, lambda view: bool(view.logs) and counts_epochs(view.plan), _epoch_question),
         _Prompt(kit, lambda _: [field.label for field in _stand_ins(kit)], _formula_question),
@@ -31,13 +33,28 @@ def dock(kit: Kit) -> Widget:
 def _errors(kit: Kit) -> Widget:
     session = kit.session
 
+    def shrunk(view: View, _: int = 0) -> View:
+        """With every length as a share of the run, and then the values that wait."""
+        waiting = {path: problem.value for path, problem in session.problems.items() if problem.readable}
+        return edits.with_values(edits.in_percent(view), waiting)
+
+    def way_out(view: View, path: Path) -> str:
+        if path[0] != RUN or not session.problems[path].readable:
+            return ""
+        try:
+            shrunk(view)
+        except ScheduleError:
+            return ""
+        return '<button data-act="shrink" data-index="0">Shrink the lengths with the run</button>'
+
     def alerts(view: View) -> str:
-        messages = [*(str(problem.error) for problem in session.problems.values()), kit.notice]
+        messages = [(str(problem.error), way_out(view, path)) for path, problem in session.problems.items()]
+        if kit.notice:
+            messages.append((kit.notice, ""))
         return "".join(
-            f'<div class="lrx-problem"><span role="alert">{escape(message)}</span>'
+            f'<div class="lrx-problem"><div><span role="alert">{escape(message)}</span>{button}</div>'
             f'<button data-act="dismiss" data-index="{index}" title="Close this message">×</button></div>'
-            for index, message in enumerate(messages)
-            if message
+            for index, (message, button) in enumerate(messages)
         )
 
     def dismiss(view: View, index: int) -> View:
@@ -45,7 +62,7 @@ def _errors(kit: Kit) -> Widget:
         session.problems = {path: each for at, (path, each) in enumerate(session.problems.items()) if at != index}
         return view
 
-    kit.commands["dismiss"] = dismiss
+    kit.commands.update(dismiss=dismiss, shrink=shrunk)
     return kit.bind(kit.text("alerts"), value=alerts)
 
 
@@ -149,6 +166,16 @@ def _formula_question(kit: Kit, view: View) -> list[Widget]:
         "Keep them", "Take the stand-ins as they are", lambda view: view.with_entry(stand_ins=frozenset())
     )
     return [_question(kit, question), kit.box("line", keep)]
+
+
+def _join_question(kit: Kit, view: View) -> list[Widget]:
+    names = " and ".join(document.name for document in view.entry.newcomers)
+    question = f"The open config is now read together with {names}. Are they of one run?"
+    answers: dict[str, Edit] = {
+        "Keep them together": lambda view: view.with_entry(newcomers=()),
+        "Open it alone": opening.alone,
+    }
+    return [_question(kit, question), _buttons(kit, question, answers)]
 
 
 def _waiting_files(kit: Kit, view: View) -> list[Widget]:
