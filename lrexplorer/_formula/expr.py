@@ -327,6 +327,10 @@ def lift(x: Operand) -> Expr:
     return x if isinstance(x, Expr) else Const(x)
 
 
+def is_op(node: Expr, *names: str) -> bool:
+    return isinstance(node, Op) and node.name in names
+
+
 def is_plain(x: Operand, number: float) -> bool:
     """Whether `x` is this number, and no edit of the generated code can change that."""
     x = lift(x)
@@ -440,7 +444,7 @@ def _could_open(empty: Phase, start: Expr) -> bool:
 
 
 def _has_no_value(node: Expr) -> bool:
-    if isinstance(node, Op) and node.name == "/" and node.args[1].value == 0:
+    if is_op(node, "/") and node.args[1].value == 0:
         return True
     return isinstance(node.value, float) and math.isnan(node.value)
 
@@ -465,8 +469,8 @@ def rewrite(expr: Expr, rule: Callable[[Expr], Expr | None], memo: Memo | None =
     return visit(expr)
 
 
-def nodes(expr: Expr) -> Iterator[Expr]:
-    """Every node once, parents first."""
+def nodes(expr: Expr, operands: Callable[[Expr], Sequence[Expr]] | None = None) -> Iterator[Expr]:
+    """Every node once, parents first. `operands` gives those of a node's arguments to go into, if not all."""
     seen = set()
     stack = [expr]
     while stack:
@@ -474,4 +478,9 @@ def nodes(expr: Expr) -> Iterator[Expr]:
         if id(node) not in seen:
             seen.add(id(node))
             yield node
-            stack.extend(reversed(node.args))
+            stack.extend(reversed(operands(node) if operands else node.args))
+
+
+def constants_in(expr: Expr) -> Iterator[Const]:
+    """The live constants that a formula names."""
+    return (node for node in nodes(expr) if isinstance(node, Const) and node.live)

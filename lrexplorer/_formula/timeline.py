@@ -22,6 +22,7 @@ from .expr import (
     Phases,
     Restart,
     at,
+    is_op,
     nodes,
 )
 from .shapes import RESTART_NUDGE
@@ -65,12 +66,8 @@ def _unnamed(node: Expr) -> Expr:
     return node
 
 
-def _is_op(node: Expr, *names: str) -> bool:
-    return isinstance(node, Op) and node.name in names
-
-
 def _only_rises(clock: Expr) -> bool:
-    return not any(isinstance(node, Phases | Restart | Laps) or _is_op(node, "%") for node in nodes(clock))
+    return not any(isinstance(node, Phases | Restart | Laps) or is_op(node, "%") for node in nodes(clock))
 
 
 def _of_phases(node: Phases, start: int, end: int) -> Iterator[Span]:
@@ -201,22 +198,22 @@ def _marks(node: Expr, grid: Floats) -> tuple[Expr, Floats] | None:
         return STEP, np.array(changes, dtype=float)
     if isinstance(node, Part) and node.length:
         return STEP, np.array([node.length], dtype=float)
-    if _is_op(node, "count"):
+    if is_op(node, "count"):
         table, clock = node.args
         return clock, np.array(table.value, dtype=float)
-    if _is_cyclic(node) or (_is_op(node, "//") and node.args[1].value is not None):
+    if _is_cyclic(node) or (is_op(node, "//") and node.args[1].value is not None):
         clock, starts, lengths = _cycles_at(node, grid)
         marks = [starts + lengths]
-        if _is_op(node, "%") or isinstance(node, Laps):
+        if is_op(node, "%") or isinstance(node, Laps):
             marks.append(starts + lengths / 2)  # where a wave turns
         return clock, np.concatenate([*marks, starts])
-    if _is_op(node, "min", "max") and node.args[1].value is not None:
+    if is_op(node, "min", "max") and node.args[1].value is not None:
         return node.args[0], np.array([float(node.args[1])])
     return None
 
 
 def _is_cyclic(node: Expr) -> bool:
-    return isinstance(node, Restart | Laps) or (_is_op(node, "%") and node.args[1].value is not None)
+    return isinstance(node, Restart | Laps) or (is_op(node, "%") and node.args[1].value is not None)
 
 
 def _cycles_at(node: Expr, grid: Floats) -> _Cycles:

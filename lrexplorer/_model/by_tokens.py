@@ -5,7 +5,22 @@ from itertools import pairwise
 from typing import Annotated, Any
 
 from .._errors import ScheduleError
-from .._formula.expr import FOREVER, Const, Expr, Laps, Op, Part, Restart, at, lift, named, nodes, phases, pin
+from .._formula.expr import (
+    FOREVER,
+    Const,
+    Expr,
+    Laps,
+    Op,
+    Part,
+    Restart,
+    at,
+    constants_in,
+    lift,
+    named,
+    nodes,
+    phases,
+    pin,
+)
 from .._formula.notes import quirk
 from .._formula.timeline import spans
 from .annotations import Hidden
@@ -72,7 +87,9 @@ def by_tokens(
         parts.append(span.phase._replace(value=formula, until=end))
     value = phases(*parts)
     quirk("The curve follows the tokens seen. The step at which each phase ends was worked out from them.")
-    pin(*_constants(seen), *(each for each in (*_constants(inner), *_constants(value)) if each.integer))
+    pin(*constants_in(seen))
+    for formula in (inner, value):
+        pin(*(each for each in constants_in(formula) if each.integer))
     length = step_at_tokens(clock, schedule.length) if schedule.length else schedule.length
     return curve_like(schedule, value, length)
 
@@ -81,7 +98,3 @@ def _is_stepped(node: Expr) -> bool:
     if isinstance(node, Op):
         return node.name in ("//", "%", "count") and node.value is None
     return isinstance(node, Restart | Laps)
-
-
-def _constants(expr: Expr) -> list[Expr]:
-    return [node for node in nodes(expr) if isinstance(node, Const) and node.live]

@@ -94,8 +94,7 @@ def _followers(schedule: Schedule) -> dict[Path, Schedule]:
 def detached(schedule: Schedule, curves: Collection[str]) -> Schedule:
     """Without its copies of those `curves` that it follows. Taken out of its plan, it keeps them."""
     stale = [path for path, each in _followers(schedule).items() if each.params["curve"] in curves]
-    result: Schedule = replaced(schedule, {(*path, "params", "leader"): None for path in stale})
-    return result
+    return replaced(schedule, {(*path, "params", "leader"): None for path in stale})
 
 
 def attached(schedule: Schedule, curves: Mapping[str, Schedule], chain: tuple[str, ...] = ()) -> Schedule:
@@ -112,5 +111,4 @@ def attached(schedule: Schedule, curves: Mapping[str, Schedule], chain: tuple[st
         if name not in curves:
             raise invalid("curve", name, f"only a curve of the plan can be followed, and it has {', '.join(curves)}")
         leaders[(*path, "params", "leader")] = attached(curves[name], curves, (*chain, name))
-    result: Schedule = replaced(schedule, leaders)
-    return result
+    return replaced(schedule, leaders)

@@ -17,7 +17,8 @@ from .lengths import Amount, as_amount, read_amount
 from .traced import Traced, node_of, traced
 
 MAX_COUNT = 10**15
-MAX_ITEMS = 10_000
+MAX_ITEMS = 10_000  # of a list of numbers
+MAX_MEMBERS = 100  # of any other list
 MAX_NAME = 80
 PREVIOUS = "previous"  # a rate: where the phase before ended
 REST = "rest"  # a length: whatever the other phases leave of the run
@@ -307,7 +308,7 @@ class ListOf(_Container):
         self.kind = kind
         self.least = least
         self.is_table = isinstance(kind, Number | Whole)
-        self.most = MAX_ITEMS if self.is_table else 100
+        self.most = MAX_ITEMS if self.is_table else MAX_MEMBERS
 
     def parse(self, name: str, value: Any) -> Any:
         if isinstance(value, Traced):

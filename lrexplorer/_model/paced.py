@@ -41,16 +41,18 @@ def _spelled(params: Params) -> str:
 def paced(*, steps_per_tick: Period = 1, ticks_per_step: Count = 1, schedule: Annotated[Schedule, _InTicks()]) -> Curve:
     """On the scheduler's own clock."""
     tick: Expr = STEP
-    ticks = curve_of(schedule).length
-    length = None if ticks is None else lift(ticks)
     # A pace of 1 is no pace, so the code leaves it out.
     if steps_per_tick != 1:
         tick = tick // steps_per_tick
     if ticks_per_step != 1:
         tick = tick * ticks_per_step
-        length = length if length is None else (length + ticks_per_step - 1) // ticks_per_step
-    if steps_per_tick != 1 and length is not None:
-        length = length * steps_per_tick
+    ticks = curve_of(schedule).length
+    length = None if ticks is None else _in_steps(lift(ticks), steps_per_tick, ticks_per_step)
     curve = curve_like(schedule, at(part("", schedule), named("tick", tick)), length)
     momentum = curve_of(schedule).momentum
     return curve if momentum is None else curve._replace(momentum=at(momentum, named("tick", tick)))
+
+
+def _in_steps(ticks: Expr, steps_per_tick: int, ticks_per_step: int) -> Expr:
+    calls = ticks if ticks_per_step == 1 else (ticks + ticks_per_step - 1) // ticks_per_step
+    return calls if steps_per_tick == 1 else calls * steps_per_tick

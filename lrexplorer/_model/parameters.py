@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeAlias, overload
 
 from .._formula.expr import Expr, named
 from .annotations import Meaning
-from .kinds import MAX_ITEMS, Key, Kind, Length, Maybe, Record, Row, required
+from .kinds import MAX_ITEMS, MAX_MEMBERS, Key, Kind, Length, Maybe, Record, Row, required
 from .schedule import Schedule, definition_of
 from .traced import node_of
 
@@ -65,7 +65,7 @@ def parameters(schedule: Schedule, *, nested: bool = True, longest: int = MAX_IT
 
 def children(schedule: Schedule) -> dict[Path, Schedule]:
     """The schedules right inside this one, but for hidden ones."""
-    own = parameters(schedule, nested=False, longest=100)
+    own = parameters(schedule, nested=False, longest=MAX_MEMBERS)
     return {each.path: each.value for each in own if isinstance(each.value, Schedule) and not each.hidden}
 
 
@@ -141,7 +141,7 @@ def _leading_peak(schedule: Schedule, paths: list[Path]) -> Path:
 
 
 def parameter_at(schedule: Schedule, path: Path) -> Parameter:
-    return next(each for each in parameters(schedule, longest=100) if each.path == path)
+    return next(each for each in parameters(schedule, longest=MAX_MEMBERS) if each.path == path)
 
 
 def warmup_steps_of(schedule: Schedule) -> Expr | None:

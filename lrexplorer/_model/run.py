@@ -178,9 +178,12 @@ class Run(Immutable):
 
 
 def _length(given: dict[str, Any], clock: Clock) -> int | None:
-    totals = {unit: clock.steps(Amount(given[unit], unit)) for unit in _LENGTH_UNITS if unit in given}
-    claims: dict[str, int] = {"total_steps": given["total_steps"]} if "total_steps" in given else {}
-    claims.update(totals.items())
+    claims: dict[str, int] = {}  # the steps that each setting gives
+    if "total_steps" in given:
+        claims["total_steps"] = given["total_steps"]
+    for unit in _LENGTH_UNITS:
+        if unit in given:
+            claims[unit] = clock.steps(Amount(given[unit], unit))
     if not claims:
         return None
     if len(set(claims.values())) > 1:

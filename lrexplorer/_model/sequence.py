@@ -10,7 +10,23 @@ from numpy.typing import NDArray
 
 from .._errors import ScheduleError
 from .._formula.evaluate import Floats, evaluate
-from .._formula.expr import FOREVER, STEP, At, Const, Expr, Op, Operand, Phase, assume, lift, named, nodes, phases, pin
+from .._formula.expr import (
+    FOREVER,
+    STEP,
+    At,
+    Const,
+    Expr,
+    Operand,
+    Phase,
+    assume,
+    constants_in,
+    is_op,
+    lift,
+    named,
+    nodes,
+    phases,
+    pin,
+)
 from .._formula.numbers import rounded
 from .._formula.shapes import maximum, starting_at
 from .._formula.timeline import Span, landmarks, spans
@@ -104,7 +120,7 @@ def joined(schedule: Schedule, before: Schedule, step: Operand, before_name: str
         return schedule
     curve, past = curve_of(before), part(before_name, before)
     jumps = bool(_jumps(past, np.array([float(step)]))[0])
-    has_stairs = any(isinstance(node, Op) and node.name in ("//", "count") for node in nodes(past))
+    has_stairs = any(map(_is_stair, nodes(past)))
     earlier = maximum(lift(step) - 1, 0)
     on_a_stair = has_stairs and evaluate(past, int(earlier)) == evaluate(past, int(step))
     last_step = earlier if jumps or on_a_stair else lift(step)
@@ -117,16 +133,20 @@ def joined(schedule: Schedule, before: Schedule, step: Operand, before_name: str
             assume(step > warmup_steps)
     elif jumps or has_stairs or _jumps(past, landmarks(past)).any():
         # An edit of the generated code could move the join onto a jump, or off it.
-        pin(step, *(node for node in nodes(past) if isinstance(node, Const) and node.live and node.integer))
+        pin(step, *(each for each in constants_in(past) if each.integer))
     value = rounded(float(evaluate(past, int(last_step))), 13)
     return filled(schedule, Context(previous=traced(Const(value, "previous", least=0, origin=origin))))
+
+
+def _is_stair(node: Expr) -> bool:
+    return is_op(node, "//", "count")
 
 
 def _are_all_stairs(curve: Expr, step: int) -> bool:
     """Whether a curve is flat between its jumps, but for a warm-up that is over by `step`."""
 
     def is_flat(node: Expr) -> bool:
-        if node.value is not None or (isinstance(node, Op) and node.name in ("//", "count")):
+        if node.value is not None or _is_stair(node):
             return True
         if isinstance(node, At):
             return any(map(is_flat, node.args))
