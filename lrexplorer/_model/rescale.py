@@ -9,9 +9,10 @@ from .._formula.timeline import spans
 from .kinds import REST, Length
 from .lengths import Amount
 from .paced import PACED, run_in_ticks
-from .parameters import Path, children, parameter_at, parameters, path_of, replaced, value_at
+from .parameters import Path, children, parameter_at, parameters, parts, path_of, replaced, value_at
 from .run import Run, clock_of
-from .schedule import Schedule, expr_of, horizon_of
+from .schedule import Schedule, horizon_of, part
+from .tokens import Stage, step_at_tokens
 
 
 def rescaled(schedule: Schedule, old: Run, new: Run) -> Schedule:
@@ -39,26 +40,42 @@ def rescaled(schedule: Schedule, old: Run, new: Run) -> Schedule:
                 changes[each.path] = _share_of_tokens(length, each.kind, old, new)
             elif not (isinstance(typed, Amount) and typed.unit == "%"):
                 changes[each.path] = _share_of_steps(length, each.kind, old, new)
-        moved: Schedule = replaced(given, changes)
-        return moved
+        return replaced(given, changes)
 
     return move(schedule, schedule.resolve(old), in_tokens=False)
 
 
 def with_warmup_of(old: Schedule, moved: Schedule, run: Run) -> Schedule:
-    """`moved`, with as many steps of warm-up as `old`, which is in whole steps."""
-    steps = sum(
-        span.end - span.start for span in spans(expr_of(old), 0, horizon_of(old)) if span.phase.role == "warmup"
-    )
-    path = path_of(moved, "warmup")
-    if path is None:
+    """`moved`, with as many steps in its declared warm-up as `old`, which is in whole steps."""
+    old_path, path = path_of(old, "warmup"), path_of(moved, "warmup")
+    if old_path is None or path is None:
         raise ScheduleError(f"keep_warmup needs a warm-up that one parameter sets, and this {old.policy} has none.")
-    warmup = parameter_at(moved.resolve(run), path)
-    value: float = math.ceil(steps / warmup.tick)
-    if not isinstance(warmup.kind, Length):  # a share of the length
-        value = steps / horizon_of(moved.resolve(run))
-    kept: Schedule = replaced(moved, {path: value})
-    return kept
+    resolved = moved.resolve(run)
+    warmup = parameter_at(resolved, path)
+    own_steps = _warmup_steps(old, old_path) / _pace(resolved, path)
+    if isinstance(warmup.kind, Length):
+        return replaced(moved, {path: math.ceil(own_steps / warmup.tick)})
+    return replaced(moved, {path: float(own_steps / horizon_of(warmup.owner))})  # a share of the length
+
+
+def _warmup_steps(schedule: Schedule, path: Path) -> Fraction:
+    """In the run's steps, of just the part that has this parameter: a later phase may warm up too."""
+    owner = parameter_at(schedule, path).owner
+    length = sum(span.end - span.start for span in spans(part("", owner)) if span.phase.role == "warmup")
+    for outer in _around(schedule, path):
+        if outer.policy == "by_tokens":
+            length = step_at_tokens([Stage(*row) for row in outer.params["clock"]], length)
+    return length * _pace(schedule, path)
+
+
+def _pace(schedule: Schedule, path: Path) -> Fraction:
+    """The run's steps in one step of the part at `path`."""
+    paces = [outer.params for outer in _around(schedule, path) if outer.policy == PACED]
+    return math.prod((Fraction(pace["steps_per_tick"], pace["ticks_per_step"]) for pace in paces), start=Fraction(1))
+
+
+def _around(schedule: Schedule, path: Path) -> list[Schedule]:
+    return [each for place, each in parts(schedule) if path[: len(place)] == place]
 
 
 def _share_of_steps(steps: int, kind: Length, old: Run, new: Run) -> int | Amount:
