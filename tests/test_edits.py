@@ -35,7 +35,6 @@ VARIANTS = [
     ("optax", True),
 ]
 TOLERANCES = {"numpy": 1e-12, "torch": 1e-9, "transformers": 1e-9, "optax": 2e-5}
-REASONS = Counter()
 UPDATES = 70
 SEED = int(os.environ.get("SEED", "0"))  # for a wider search by hand
 
@@ -108,7 +107,6 @@ def outcomes(schedule, rng, variants=VARIANTS, edits=1):
                 rates = trained(edited(code, **{name: new}), target, steps)
             except ValueError as refusal:
                 assert str(refusal).startswith("This code"), context
-                REASONS[re.sub(r"[\d_.e-]+\b", "#", str(refusal)) + f" {target} {native}"] += 1
                 yield "refused"
             except Exception as error:
                 raise AssertionError(context) from error
@@ -135,7 +133,7 @@ def test_an_edit_is_followed_or_refused(policy):
 
 def test_refusals_are_rare():
     counts = sum(map(outcomes_of, lrx.policies()), Counter())
-    print(counts, *REASONS.most_common(25), sep="\nE   ")
+    print(counts)
     assert counts["refused"] < counts.total() / 10
 
 

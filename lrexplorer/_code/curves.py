@@ -41,7 +41,6 @@ class Script(Source):
         super().__init__(dialect, _RESERVED, sorted(traced.names.taken, key=traced.run.is_setting))
         self.traced = traced
         self.plan = traced.plan
-        self.factor_of: Expr | None = None  # the rate that a curve of factors is multiplied with
         self._explained: set[str] = set()
         schedules = [*traced.curves.values(), *traced.groups.values()]
         self._shares_cosines = cosines.count(map(expr_of, schedules)) > 1
@@ -66,9 +65,6 @@ class Script(Source):
         bases = {name: _base_of(self.traced.curves[name]) for name in _BASES if name in self.traced.curves}
         if base_lr is not None:
             bases["lr"] = base_lr
-        elif "lr" in bases and bases["lr"] is None and 0.5 < self._peak("lr") <= 1:
-            # No parameter is a rate, and the curve looks like a factor, such as LambdaLR takes.
-            bases["lr"] = self.factor_of = Const(1.0, "BASE_LR")
         lr = bases.get("lr")
         if "base_lr" in self.traced.names.taken and not (isinstance(lr, Const) and lr.name == "base_lr"):
             self.spell("base_lr", self.claim("POLICY_BASE_LR"))
@@ -91,15 +87,12 @@ class Script(Source):
         if quantity in self._bases:
             self.conditions.append(self._bases[quantity] > 0)
         elif not self.defines(name):
-            peak = self._peak(quantity)
+            peak = summit(expr_of(self.plan[quantity]), self.plan.run.total_steps).value
             lent = Const(rounded(peak, 6) if peak > 1e-30 else 1.0, name, remark="for the optimizer only")
             self.spell(name, name)
             self.parameter(lent)
             self.conditions.append(lent == lent.value)  # the curve would not follow an edit
         return name
-
-    def _peak(self, quantity: str) -> float:
-        return summit(expr_of(self.plan[quantity]), self.plan.run.total_steps).value
 
     def require(self, conditions: list[Expr]) -> None:
         """Refuse an edit that breaks one of these."""
@@ -127,8 +120,6 @@ class Script(Source):
     def _add_function(self, name: str, curve: str, expr: Expr, *notes: str, argument: Var | None = None) -> None:
         with self.noting() as noted:
             opened = self._opened(curve, expr)
-            if name == "schedule" and self.factor_of is not None:
-                opened = self.factor_of * opened
             body = self.body(cosines.as_calls(opened) if self._shares_cosines else opened)
         quirks = [sentence for sentence in dict.fromkeys(noted.quirks) if sentence not in self._explained]
         self._explained.update(quirks)

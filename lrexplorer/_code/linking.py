@@ -10,6 +10,7 @@ directions, and where the built-in then leaves the curve, the code refuses that 
 import functools
 import itertools
 import math
+import operator
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -22,7 +23,7 @@ from .._formula.evaluate import Floats
 from .._formula.expr import Const, Expr, Named, Op, Part, assume, nodes, op, pin, rewrite
 from .._formula.timeline import spans
 from .._model.kinds import Kind, Length, ListOf, Number, Whole
-from .._model.parameters import Parameter, Path, parameters, replaced
+from .._model.parameters import Parameter, Path, parameters, path_of, replaced
 from .._model.schedule import Schedule, expr_of, horizon_of
 from .._model.traced import Traced, node_of, traced
 from .algebra import constants_in
@@ -34,7 +35,15 @@ _Values: TypeAlias = Mapping[str, Any]  # by a constant's name
 _ROUNDINGS = ("floor", "ceil", "round", "trunc")
 _TRIALS = 3
 _MOST_TERMS = 20  # for expressions of three of them
-_OPERATORS = {"-": np.subtract, "+": np.add, "*": np.multiply, "/": np.divide, "**": np.power}
+# Each works on arrays of values and on nodes alike.
+_OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
+    "-": operator.sub,
+    "+": operator.add,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "**": operator.pow,
+    "root": lambda a, b: a ** (1 / b),
+}
 
 
 class _Knob(NamedTuple):
@@ -53,6 +62,7 @@ class Linker:
         self.total = total
         self.translate = translate
         self.knobs = _knobs(schedule, total)
+        self.pinned: list[_Knob] = []
 
     def link(self, built_in: Schedule) -> Schedule:
         if built_in == self.schedule:
@@ -67,11 +77,18 @@ class Linker:
         if links is None:
             moving, links = self._one_by_one(built_in, moving)
         names = {knob.constant.name for knob in moving}
-        pin(*(knob.constant for knob in self.knobs if knob.constant.name not in names))
+        self.pinned = [knob for knob in self.knobs if knob.constant.name not in names]
+        pin(*(knob.constant for knob in self.pinned))
         result: Schedule = replaced(built_in, {path: _parameter(node) for path, node in links.items()})
         _assume_itemized(links, moving)
         _assume_valid(result)
         return result
+
+    @property
+    def is_coincidence(self) -> bool:
+        """Whether the built-in that was linked fails to follow the peak, or most of the constants."""
+        peak = path_of(self.schedule, "peak")
+        return any(peak in knob.paths for knob in self.pinned) or 2 * len(self.pinned) > len(self.knobs)
 
     def _is_cut_short(self) -> bool:
         """Whether the run ends before the last phase, or in a warm-up."""
@@ -179,7 +196,10 @@ class Linker:
             is_number = isinstance(node.value, int | float)
             if node.live and is_number and isinstance(node, Named | Const) and _is_arithmetic(node):
                 terms.append(node)
-        return [*terms, Const(1), Const(2)]
+        terms += [Const(1), Const(2)]
+        if self.total.live:  # a phase that lasts to the end
+            terms += [self.total - knob.constant for knob in moving if isinstance(knob.kind, Length)]
+        return terms
 
 
 def _clamps_a_rate(node: Expr) -> bool:
@@ -327,14 +347,14 @@ def _matching(terms: list[Expr], values: Floats, operators: Sequence[str], wante
     pairs = {name: _OPERATORS[name](values[:, None], values[None, :]) for name in operators}
     for name, candidates in pairs.items():
         for a, b in matches(candidates):
-            yield op(name, terms[a], terms[b])
+            yield _OPERATORS[name](terms[a], terms[b])
     if len(terms) > _MOST_TERMS:
         return
     for inner, outer in itertools.product(operators, repeat=2):
         for a, b, c in matches(_OPERATORS[outer](pairs[inner][:, :, None], values)):
-            yield op(outer, op(inner, terms[a], terms[b]), terms[c])
+            yield _OPERATORS[outer](_OPERATORS[inner](terms[a], terms[b]), terms[c])
         for a, b, c in matches(_OPERATORS[outer](values, pairs[inner][:, :, None])):
-            yield op(outer, terms[c], op(inner, terms[a], terms[b]))
+            yield _OPERATORS[outer](terms[c], _OPERATORS[inner](terms[a], terms[b]))
 
 
 def _parameter(node: Expr) -> Any:

@@ -27,6 +27,7 @@ class BuiltIn(NamedTuple):
     schedule: Schedule
     total: Expr  # the run's length
     conditions: list[Expr]  # on those constants, for it to be that curve
+    is_coincidence: bool  # it is the curve for little else than today's values
     past_the_run: str  # a warning, if it leaves the curve once the run is over
 
 
@@ -78,7 +79,14 @@ def translated(
         if linked is not schedule:
             unfolded(expr_of(schedule), "", {})  # which passes on what the formula assumed
     conditions = [*notes.assumptions, *linker.limits(linked, notes.assumptions)]
-    return BuiltIn(linked, total, conditions, _past_the_run(curve, built_in))
+    return BuiltIn(linked, total, conditions, linker.is_coincidence, _past_the_run(curve, built_in))
+
+
+def editable(built_in: BuiltIn) -> BuiltIn:
+    """For a target whose formula can do all that its built-ins can."""
+    if built_in.is_coincidence:
+        raise NoBuiltIn("Built-ins match these very values, but would not follow an edit.")
+    return built_in
 
 
 def _first_equal(

@@ -14,7 +14,7 @@ from .. import float32
 from ..curves import Script
 from ..lines import comment, indented, string
 from ..narrowing import INT32
-from ..native import Proposal, arguments, in_a_row, proposal, translated
+from ..native import Proposal, arguments, editable, in_a_row, proposal, translated
 from ..pieces import NoBuiltIn, Piece, Samples
 from ..printing import Dialect
 from ..shapes import Cosine, Drops, Exponential, Flat, Line, Polynomial, Stairs
@@ -63,13 +63,11 @@ class _NativeScript(_JaxScript):
             return
         otherwise = "optax's schedules cannot be set to these values."
         try:
-            built_in = translated(self.traced, schedule, _proposals, otherwise, float32.vet)
+            built_in = editable(translated(self.traced, schedule, _proposals, otherwise, float32.vet))
         except NoBuiltIn as reason:
             super().add_curve(function, schedule, f"Not one of optax's own schedules. {reason}")
             return
         self.imports.add("import optax")
-        if function == "schedule" and self.factor_of is not None:
-            self.require([self.factor_of == 1.0])
         self.require(built_in.conditions)
         assignment = wrapped(f"{function} = {self._python(built_in.schedule)}")
         self.blocks.append("\n".join([*comment(built_in.past_the_run), assignment]))

@@ -9,7 +9,7 @@ from ..._model.plan import DRIVEN, Plan
 from ..._model.schedule import Schedule, curve_of
 from ..._model.traced import node_of
 from ..curves import Script
-from ..native import Proposal, arguments, in_a_row, proposal, steady_value, translated
+from ..native import Proposal, arguments, editable, in_a_row, proposal, steady_value, translated
 from ..pieces import NoBuiltIn, Piece, Samples, peak
 from ..printing import Dialect
 from ..scheduler import add_built_in, add_scheduler
@@ -46,7 +46,7 @@ def _with_built_ins(plan: TracedPlan) -> Script:
     steady_decay = others == ["weight_decay"] and steady_value(plan.curves["weight_decay"])
     if plan.plan.groups or "lr" not in plan.curves or (others and not steady_decay):
         raise NoBuiltIn("They schedule one learning rate, and this plan has more to drive.")
-    found = translated(plan, plan.schedule, _proposals, "They cannot be set to these values.", _vet)
+    found = editable(translated(plan, plan.schedule, _proposals, "They cannot be set to these values.", _vet))
     built_in = found.schedule
     parts = _parts(built_in)
     script = Script(plan, Dialect(), base_lr=node_of(_base_lr(parts[0])))
