@@ -220,6 +220,8 @@ def _base_of(schedule: Schedule) -> Expr | None:
     for path in filter(None, paths):
         if isinstance(value := value_at(schedule, path), Traced):
             return node_of(value)
+    if paths[-1] is not None:  # a peak of 0
+        return None
     rates = []
     for each in parameters(schedule, longest=100):
         kind = each.kind.kind if isinstance(each.kind, ListOf) else each.kind
