@@ -1,13 +1,14 @@
 """Declared meanings, paths, names of phases, following curves, and the limits of the core."""
 
 import copy
+import json
 import os
 import pickle
 import stat
 
 import numpy as np
 import pytest
-from support import assert_code_matches, example
+from support import ROOT, assert_code_matches, example
 
 import lrexplorer as lrx
 from lrexplorer._formula import evaluate
@@ -203,3 +204,13 @@ def test_a_moved_plan_can_keep_its_warm_up_in_steps(name):
     before = lrx.facts(plan).warmup_share * plan.run.total_steps
     assert lrx.facts(plan.rescale(run, keep_warmup=True)).warmup_share * 20_000 == pytest.approx(before, abs=1)
     assert lrx.facts(plan.rescale(run)).warmup_share * 20_000 < before / 5
+
+
+@pytest.mark.parametrize("suffix", ["json", "link"])
+def test_version_2_opens_whole(suffix, tmp_path):
+    saved = ROOT / "tests/saved/version-2.json"
+    ui = lrx.explore(saved if suffix == "json" else saved.with_suffix(".link").read_text())
+    ui.save(tmp_path / "again.json")
+    assert json.loads((tmp_path / "again.json").read_text("utf-8")) == json.loads(saved.read_text("utf-8"))
+    assert ui.plan["head"]([499, 1_050]).tolist() == [0, 5e-4]
+    assert (ui.plan["weight_decay"](100), ui.plan["bias"](0)) == (0.01, 0.1)
