@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-from .._formula.expr import STEP, Expr, at, lift, named
+from .._formula.expr import STEP, Expr, Operand, at, lift, named
 from .annotations import Count, Period
 from .combinator import combinator, curve_like
 from .context import Context
@@ -17,17 +17,23 @@ PACED = "paced"
 
 def run_in_ticks(total_steps: int, pace: Mapping[str, Any]) -> Run:
     """A run as the scheduler counts it. `pace` holds the parameters of `paced`, in whole steps."""
-    return Run(math.ceil(total_steps / pace["steps_per_tick"]) * pace["ticks_per_step"])
+    return Run(_ticks_in(total_steps, pace))
+
+
+def _ticks_in(steps: int, pace: Mapping[str, Any]) -> int:
+    ticks: int = math.ceil(steps / pace["steps_per_tick"]) * pace["ticks_per_step"]
+    return ticks
 
 
 class _InTicks(Child):
-    """Its "100%" is all the ticks of the run."""
+    """Its "100%" is all the ticks of the run, and its "rest" those that the other phases leave."""
 
     def fill(self, value: Any, context: Context) -> Any:
         if context.clock is None:
             return filled(value, context)
         ticks = run_in_ticks(context.clock.total_steps, context.siblings)
-        return filled(value, Context(clock_of(ticks), context.previous))
+        rest = _ticks_in(context.clock.total_steps - context.start - context.reserved, context.siblings)
+        return filled(value, Context(clock_of(ticks), context.previous, reserved=ticks.total_steps - rest))
 
 
 def _spelled(params: Params) -> str:
@@ -47,12 +53,12 @@ def paced(*, steps_per_tick: Period = 1, ticks_per_step: Count = 1, schedule: An
     if ticks_per_step != 1:
         tick = tick * ticks_per_step
     ticks = curve_of(schedule).length
-    length = None if ticks is None else _in_steps(lift(ticks), steps_per_tick, ticks_per_step)
+    length = None if ticks is None else steps_of_ticks(lift(ticks), steps_per_tick, ticks_per_step)
     curve = curve_like(schedule, at(part("", schedule), named("tick", tick)), length)
     momentum = curve_of(schedule).momentum
     return curve if momentum is None else curve._replace(momentum=at(momentum, named("tick", tick)))
 
 
-def _in_steps(ticks: Expr, steps_per_tick: int, ticks_per_step: int) -> Expr:
+def steps_of_ticks(ticks: Expr, steps_per_tick: Operand, ticks_per_step: Operand) -> Expr:
     calls = ticks if ticks_per_step == 1 else (ticks + ticks_per_step - 1) // ticks_per_step
     return calls if steps_per_tick == 1 else calls * steps_per_tick

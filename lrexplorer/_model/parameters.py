@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, TypeAlias, overload
 
-from .._formula.expr import Expr, named
+from .._formula.expr import Const, Expr, named, pin
 from .annotations import Meaning
 from .kinds import MAX_ITEMS, MAX_MEMBERS, Key, Kind, Length, Maybe, Record, Row, required
+from .paced import PACED, steps_of_ticks
 from .schedule import Schedule, definition_of
+from .tokens import Stage, step_at_tokens
 from .traced import node_of
 
 Path: TypeAlias = tuple[Key, ...]  # into `to_dict()`, such as ("params", "phases", 0, "params", "peak")
@@ -152,4 +154,22 @@ def warmup_steps_of(schedule: Schedule) -> Expr | None:
     warmup = parameter_at(schedule, path)
     if not isinstance(warmup.kind, Length):
         return None
-    return named("warmup_steps", node_of(warmup.value) * node_of(warmup.tick))
+    return named("warmup_steps", in_run_steps(schedule, path, node_of(warmup.value) * node_of(warmup.tick)))
+
+
+def around(schedule: Schedule, path: Path) -> list[Schedule]:
+    """The schedules that hold the parameter at `path`, the innermost first."""
+    return [each for place, each in parts(schedule) if path[: len(place)] == place][::-1]
+
+
+def in_run_steps(schedule: Schedule, path: Path, length: Expr) -> Expr:
+    """A length from the start of the part at `path`, whose own clock may count ticks or tokens."""
+    for outer in around(schedule, path):
+        if outer.policy == PACED:
+            pace = (node_of(outer.params[name]) for name in ("steps_per_tick", "ticks_per_step"))
+            length = steps_of_ticks(length, *pace)
+        elif outer.policy == "by_tokens":
+            stages = [Stage(*row) for row in outer.params["clock"]]
+            length = Const(step_at_tokens(stages, length.value), "warm-up end step")
+            pin(length)
+    return length

@@ -5,14 +5,24 @@ from decimal import ROUND_DOWN, ROUND_UP, Context
 from fractions import Fraction
 
 from .._errors import ScheduleError
+from .._formula.expr import lift
 from .._formula.timeline import spans
 from .kinds import REST, Length
 from .lengths import Amount
 from .paced import PACED, run_in_ticks
-from .parameters import Path, children, parameter_at, parameters, parts, path_of, replaced, value_at
+from .parameters import (
+    Path,
+    around,
+    children,
+    in_run_steps,
+    parameter_at,
+    parameters,
+    path_of,
+    replaced,
+    value_at,
+)
 from .run import Run, clock_of
 from .schedule import Schedule, horizon_of, part
-from .tokens import Stage, step_at_tokens
 
 
 def rescaled(schedule: Schedule, old: Run, new: Run) -> Schedule:
@@ -58,24 +68,17 @@ def with_warmup_of(old: Schedule, moved: Schedule, run: Run) -> Schedule:
     return replaced(moved, {path: float(own_steps / horizon_of(warmup.owner))})  # a share of the length
 
 
-def _warmup_steps(schedule: Schedule, path: Path) -> Fraction:
+def _warmup_steps(schedule: Schedule, path: Path) -> int:
     """In the run's steps, of just the part that has this parameter: a later phase may warm up too."""
     owner = parameter_at(schedule, path).owner
     length = sum(span.end - span.start for span in spans(part("", owner)) if span.phase.role == "warmup")
-    for outer in _around(schedule, path):
-        if outer.policy == "by_tokens":
-            length = step_at_tokens([Stage(*row) for row in outer.params["clock"]], length)
-    return length * _pace(schedule, path)
+    return int(in_run_steps(schedule, path, lift(length)))
 
 
 def _pace(schedule: Schedule, path: Path) -> Fraction:
     """The run's steps in one step of the part at `path`."""
-    paces = [outer.params for outer in _around(schedule, path) if outer.policy == PACED]
+    paces = [outer.params for outer in around(schedule, path) if outer.policy == PACED]
     return math.prod((Fraction(pace["steps_per_tick"], pace["ticks_per_step"]) for pace in paces), start=Fraction(1))
-
-
-def _around(schedule: Schedule, path: Path) -> list[Schedule]:
-    return [each for place, each in parts(schedule) if path[: len(place)] == place]
 
 
 def _share_of_steps(steps: int, kind: Length, old: Run, new: Run) -> int | Amount:

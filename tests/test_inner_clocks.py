@@ -1,4 +1,4 @@
-"""`rescale(keep_warmup=True)` on schedules that are made of parts."""
+"""Lengths of a part that takes turns with others, or that counts ticks or tokens."""
 
 import numpy as np
 import pytest
@@ -39,3 +39,21 @@ def test_a_warm_up_in_ticks_rounds_up_to_whole_ones():
     plan = lrx.Plan(lr=lrx.timm.CosineLRScheduler(base_lr=1e-3, t_initial=100, warmup_t=5, steps_per_tick=10))
     moved = plan.rescale(lrx.Run(2_000), keep_warmup=True).schedule
     assert (moved.params["steps_per_tick"], moved.params["warmup_t"]) == (20, 3)
+
+
+@pytest.mark.parametrize("leader", [lrx.Plan(lr=COMPOSED["paced"]), lrx.recipe("gpt3")], ids=["ticks", "tokens"])
+def test_a_follower_meets_its_leader_where_the_warm_up_ends(leader):
+    plan = leader.replace(groups={"bias": lrx.follow(warmup_from=0.1)})
+    top = lrx.facts(plan).peak_step
+    steps = np.array([0, top // 2, top, 2 * top])
+    assert plan["bias"](steps) - plan.schedule(steps) == pytest.approx([0.1, 0.05, 0, 0])
+
+    code = {}
+    exec(lrx.to_code(plan, "numpy"), code)
+    assert code["group_rates"](steps)["bias"] == pytest.approx(plan["bias"](steps))
+
+
+def test_a_paced_phase_takes_only_the_rest_of_the_run():
+    cool_down = lrx.ramp(end=0, total_steps="rest").replace(steps_per_tick=10)
+    plan = lrx.Plan(lrx.Run(1_000), lr=lrx.sequence(lrx.constant(peak=0.1, total_steps=200), cool_down))
+    assert plan.schedule([200, 600, 1_000]) == pytest.approx([0.1, 0.05, 0])
