@@ -16,7 +16,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from ..._errors import ScheduleError
-from ..expr import Const, Expr, assume, nodes
+from ..expr import Const, Expr, assume, is_op, nodes
 from .reader import Reader, spellings
 from .script import FunctionNode, Script
 from .template import (
@@ -30,7 +30,6 @@ from .template import (
     PastLimit,
     Setting,
     Unreadable,
-    is_op,
     simplified,
 )
 from .uses import Uses

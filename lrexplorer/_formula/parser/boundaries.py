@@ -1,7 +1,7 @@
 """The step at which a comparison changes its answer, as a formula of the parameters."""
 
-from ..expr import STEP, Const, Expr, Named, Op, assume, named, nodes, op
-from .template import Checked, Failure, computed, is_op, same, simplified
+from ..expr import STEP, Const, Expr, Named, Op, assume, is_op, named, nodes, op
+from .template import Checked, Failure, computed, same, simplified
 
 FAR = 10**15  # no run is longer
 

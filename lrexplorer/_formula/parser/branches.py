@@ -5,9 +5,9 @@ from itertools import islice, pairwise
 from typing import NamedTuple, TypeAlias
 
 from ..._errors import ScheduleError
-from ..expr import FOREVER, Const, Expr, Named, Op, assume, nodes
+from ..expr import FOREVER, Const, Expr, Named, Op, assume, is_op, nodes
 from .boundaries import shifted, turns, unshifted, value_at
-from .template import COMPARISONS, Checked, Failure, is_op, same, simplified, value_nodes
+from .template import COMPARISONS, Checked, Failure, same, simplified, value_nodes
 
 MAX_BRANCHES = 40
 MAX_SIZE = 4_000  # operations, as generated code would spell them out

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from ..expr import STEP, Const, Expr, is_plain, op
+from ..expr import STEP, Const, Expr, is_op, is_plain, op
 from .script import FunctionNode
 from .template import (
     FALSE,
@@ -27,7 +27,6 @@ from .template import (
     computed,
     either,
     is_condition,
-    is_op,
     negation,
     same,
 )

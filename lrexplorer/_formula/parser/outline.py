@@ -7,14 +7,14 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from ..evaluate import evaluate
-from ..expr import FOREVER, Const, Expr, Named, Phase, nodes, phases
+from ..expr import FOREVER, Const, Expr, Named, Phase, is_op, nodes, phases
+from ..sampling import scattered
 from .boundaries import FAR, crossings, first_whole
 from .branches import Branch
-from .template import is_op
 
 Trend: TypeAlias = Literal["rises", "holds", "falls", "varies"]
 
-_SHARES = np.append(0, np.sort(np.arange(1, 32) * (5**0.5 - 1) / 2 % 1))  # of a branch; they beat with no cycle
+_SHARES = np.append(0, np.sort(scattered(31)))  # of a branch
 _NAMES: dict[Trend, str] = {"rises": "rise", "holds": "hold", "varies": "cycles"}
 _MINOR = 0.05  # of a move one way: a smaller move the other way does not change its trend
 _NOISE = 1e-12  # of the highest value

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
 
 from ..._errors import ScheduleError
-from ..expr import FOREVER, OPPOSITES, Const, Expr, Op, Var, assume, op
+from ..expr import FOREVER, OPPOSITES, Const, Expr, Op, Var, assume, is_op, nodes, op
 
 # Where a value comes from: `args.warmup` and `args["warmup"]` are both ("args", "warmup").
 Origin: TypeAlias = tuple[str, ...]
@@ -71,10 +71,6 @@ class Failure(Expr):
         self.why = why
 
 
-def is_op(node: Expr, *names: str) -> bool:
-    return isinstance(node, Op) and node.name in names
-
-
 def is_condition(node: Expr) -> bool:
     return isinstance(node, Equals | IsSet) or is_op(node, *COMPARISONS, "and", "or", "not")
 
@@ -132,13 +128,7 @@ def _fault(name: str, args: Sequence[Expr]) -> str:
 
 def value_nodes(expr: Expr) -> Iterator[Expr]:
     """Every node once, but for those that only checks use."""
-    seen, pending = set(), [expr]
-    while pending:
-        node = pending.pop()
-        if id(node) not in seen:
-            seen.add(id(node))
-            yield node
-            pending.extend(node.args[:1] if isinstance(node, Checked) else node.args)
+    return nodes(expr, lambda node: node.args[:1] if isinstance(node, Checked) else node.args)
 
 
 def same(a: Expr, b: Expr, known: set[tuple[int, int]] | None = None) -> bool:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import islice, product
 from typing import TypeAlias
 
-from ..expr import STEP, Const, Expr, Named, Op, nodes
-from .template import COMPARISONS, FALSE, TRUE, Checked, Equals, IsSet, Origin, Parameter, is_op, simplified
+from ..expr import STEP, Const, Expr, Named, Op, is_op, nodes
+from .template import COMPARISONS, FALSE, TRUE, Checked, Equals, IsSet, Origin, Parameter, simplified
 
 # The formula multiplied out, with only the parameters kept that it is linear in:
 # `low + (peak - low) * cos(x)` is {{low}, {peak}}, and `peak * (share + (1 - share) * x)` is {{peak, share}, {peak}}.
@@ -28,13 +28,7 @@ def _operands(node: Expr) -> tuple[Expr, ...]:
 
 def _alike(node: Expr) -> Iterator[Expr]:
     """A node, and all below it that have its unit."""
-    seen, pending = set(), [node]
-    while pending:
-        each = pending.pop()
-        if id(each) not in seen:
-            seen.add(id(each))
-            yield each
-            pending.extend(reversed(_operands(each)))
+    return nodes(node, _operands)
 
 
 def _counts_steps(node: Expr) -> bool:
