@@ -90,6 +90,15 @@ def test_a_replaced_dataclass_is_a_call_of_its_own():
     assert (found["a.max_steps"], found["b.max_steps"], found["b.seed"]) == (9, 5, 1)
 
 
+def test_a_dict_and_the_call_that_unpacks_it_are_one_schedule(tmp_path):
+    text = "c = dict(learning_rate=1e-4, max_steps=100, lr_scheduler_type='cosine')\n"
+    text += "TrainingArguments(**c, warmup_steps=10)"
+    (file := tmp_path / "a.py").write_text(text)
+    plan = lrx.load(file)
+    assert plan.schedule([5, 55]) == pytest.approx([5e-5, 5e-5])
+    assert lrx.to_config(lrx.load(file, overrides={"learning_rate": 3e-4}), file) == [text.replace("1e-4", "3e-4")]
+
+
 def findings(tmp_path, name, text):
     (tmp_path / name).write_text(text)
     return " ".join(finding.message for finding in lrx.check(lrx.load(tmp_path / name)))

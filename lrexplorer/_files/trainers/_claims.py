@@ -117,8 +117,9 @@ def claims_in(parsed: Parsed) -> list[Claim]:
 
 def _section_claims(at: int, section: Section) -> list[Claim]:
     whole = Block(section)
-    known = _with_companions(list(_known_claims(at, section)))
-    roots = [claim.block.root for claim in known]
+    claimed = list(_known_claims(at, section))
+    known = _with_companions([claim for claim in claimed if not _is_unpacked(claim, claimed)])
+    roots = [claim.block.root for claim in claimed]
     others = [Claim(function.TRAINER, at, whole, each.title) for each in function.readable(section)]
     for block in scheduler_blocks(section):
         if not any(_lies_in(block, root) for root in roots):
@@ -141,6 +142,15 @@ def _known_claims(at: int, section: Section) -> Iterator[Claim]:
         if trainer:
             taken.append(root)
             yield Claim(trainer, at, block)
+
+
+def _is_unpacked(claim: Claim, claims: Sequence[Claim]) -> bool:
+    """Whether it is a dict that only holds a call's arguments, as in `TrainingArguments(**settings)`."""
+    literals = {setting.span for setting in claim.block.by_key.values() if setting.span}
+    calls = (other.block for other in claims if other.block.callee and other.trainer is claim.trainer)
+    if claim.block.callee or not literals:
+        return False
+    return any(literals <= {setting.span for setting in call.by_key.values()} for call in calls)
 
 
 def _roots(section: Section) -> list[str]:

@@ -243,7 +243,7 @@ class Config:
         if use.setting is None:
             return
         if use.setting.conditional:
-            text = f"{use} stands in a branch of {use.source} that may not run. It is taken to run."
+            text = f"{use} is taken to hold, though in {use.source} it depends on a branch or on a sourced file."
         elif key.loosely and use.name not in key.spellings:
             text = f"{shown(use.setting.key, use.value)} is taken for the trainer's {key.spellings[0]}."
         else:
