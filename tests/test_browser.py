@@ -255,7 +255,10 @@ def test_two_explorers_do_not_disturb_each_other(lab, visit):
 
 
 def test_follows_the_dark_theme_and_fits_700_pixels(lab, visit):
-    tab = visit(fresh(lab), width=700).run_cell().ready()
+    tab = visit(fresh(lab), width=700).idle()
+    tab.page.keyboard.press("Control+b")  # closes the file browser, as a launch does
+    expect(tab.page.locator("#filebrowser")).to_be_hidden()
+    tab.run_cell().ready()
     assert tab.root.evaluate("root => root.scrollWidth <= root.clientWidth")
     assert tab.part(".slider-container").first.bounding_box()["width"] > 100
     tab.page.keyboard.press("Control+Shift+c")
