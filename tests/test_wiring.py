@@ -254,3 +254,11 @@ if __name__ == "__main__":  # one of the two processes
     with open("jobs.json") as jobs, open(f"{os.environ['RANK']}.json", "w") as out:
         json.dump([updates(code, "accelerate", lrx.Run(**run), ".", 27) for code, run in json.load(jobs)], out)
     torch.distributed.destroy_process_group()
+
+
+def test_a_loop_stops_when_its_loader_is_spent():
+    pasted = execute(lrx.to_code(lrx.constant(peak=0.1, total_steps=10), wiring="loop"))
+    model = torch.nn.Linear(1, 1)
+    three_batches = iter([torch.ones(1)] * 3)
+    with pytest.raises(ValueError, match="ran out"):
+        pasted["train"](model, torch.optim.SGD(model.parameters(), 0.1), three_batches, lambda m, x: m(x).sum())

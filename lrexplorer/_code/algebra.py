@@ -1,7 +1,6 @@
 """Just enough algebra to tell what holds for every value of the constants, not only for today's."""
 
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from .._formula.expr import OPPOSITES, Const, Expr, Named, Op, Operand, Var, is_plain, lift, nodes, op
@@ -147,8 +146,3 @@ def may_raise(node: Expr) -> bool:
             if divides or each.name in ("**", "log", "log1p", "sqrt", "item"):
                 return True
     return False
-
-
-def constants_in(expr: Expr) -> Iterator[Const]:
-    """The live constants that a formula names."""
-    return (node for node in nodes(expr) if isinstance(node, Const) and node.live)

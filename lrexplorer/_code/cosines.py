@@ -2,18 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 
-from .._formula.expr import PI, Const, Expr, Op, is_plain, nodes, rewrite
+from .._formula.expr import PI, Const, Expr, is_op, is_plain, nodes, rewrite
 from .lines import Lines
 
 
-class Cosine(Expr):
+class CosineCall(Expr):
     """A call of that function. Its arguments are the start, the end and the progress."""
 
     def __init__(self, args: Sequence[Expr]) -> None:
         self.args = tuple(args)
 
     def with_args(self, args: Sequence[Expr]) -> Expr:
-        return Cosine(args)
+        return CosineCall(args)
 
 
 def definition(name: str, module: str) -> Lines:
@@ -26,35 +26,33 @@ def definition(name: str, module: str) -> Lines:
 
 def count(formulas: Iterable[Expr]) -> int:
     found = (_arguments(node) for formula in formulas for node in nodes(formula))
-    return len({(id(each[0]), id(each[2])) for each in found if each and not _is_op(each[0], "-")})
+    return len({(id(each[0]), id(each[2])) for each in found if each and not is_op(each[0], "-")})
 
 
 def as_calls(expr: Expr) -> Expr:
     def rule(node: Expr) -> Expr | None:
         found = _arguments(node)
-        return None if found is None else Cosine(found)
+        return None if found is None else CosineCall(found)
 
     return rewrite(expr, rule)
 
 
-def _is_op(node: Expr, name: str) -> bool:
-    return isinstance(node, Op) and node.name == name and (node.value is None or name == "-")
-
-
 def _arguments(node: Expr) -> tuple[Expr, Expr, Expr] | None:
     """Of `end + (start - end) * (1 + cos(pi * x)) / 2`, where an end of 0 has dropped out."""
-    if _is_op(node, "+"):
+    if node.value is not None:
+        return None
+    if is_op(node, "+"):
         end, wave = node.args
         inner = _arguments(wave)
-        if inner and _is_op(inner[0], "-") and inner[0].args[1] is end and is_plain(inner[1], 0):
+        if inner and is_op(inner[0], "-") and inner[0].args[1] is end and is_plain(inner[1], 0):
             return inner[0].args[0], end, inner[2]
         return None
-    if not (_is_op(node, "/") and is_plain(node.args[1], 2) and _is_op(node.args[0], "*")):
+    if not (is_op(node, "/") and is_plain(node.args[1], 2) and is_op(node.args[0], "*")):
         return None
     height, lifted = node.args[0].args
-    if not (_is_op(lifted, "+") and is_plain(lifted.args[0], 1) and _is_op(lifted.args[1], "cos")):
+    if not (is_op(lifted, "+") and is_plain(lifted.args[0], 1) and is_op(lifted.args[1], "cos")):
         return None
     (angle,) = lifted.args[1].args
-    if _is_op(angle, "*") and angle.args[0] is PI:
+    if is_op(angle, "*") and angle.args[0] is PI:
         return height, Const(0.0), angle.args[1]
     return None

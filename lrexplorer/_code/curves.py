@@ -12,7 +12,7 @@ from .._formula.sampling import summit
 from .._model.kinds import PREVIOUS, ListOf, Number
 from .._model.parameters import parameters, path_of, value_at
 from .._model.plan import DRIVEN, LayerDecay, Plan, counts_epochs
-from .._model.policy import GROUP_BASE
+from .._model.policy import FORMULA, GROUP_BASE
 from .._model.schedule import Schedule, curve_of, expr_of
 from .._model.traced import Traced, node_of
 from . import cosines, guards
@@ -75,7 +75,7 @@ class Script(Source):
                 self.conditions.append(base == base.value)
             if isinstance(base, Const):
                 self.spell(base.name, _BASES[quantity])
-                if self.traced.curves[quantity].policy == "formula" and base.name.lower() != "base_lr":
+                if self.traced.curves[quantity].policy == FORMULA and base.name.lower() != "base_lr":
                     base.remark = f"your {base.name}"
                 self.parameter(base)
             else:

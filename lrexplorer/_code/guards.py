@@ -4,8 +4,8 @@ import textwrap
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from .._formula.expr import Const, Expr, Op, nodes, op, opposite, rewrite
-from .algebra import always, constants_in, implies, least, plainer, spelling
+from .._formula.expr import Const, Expr, Op, constants_in, nodes, op, opposite, rewrite
+from .algebra import always, implies, least, plainer, spelling
 from .lines import INDENT, Lines, indented, string
 from .wrapping import WIDTH
 

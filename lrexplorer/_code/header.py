@@ -6,7 +6,7 @@ from itertools import groupby
 from .._formula.timeline import spans
 from .._model.parameters import path_of, value_at
 from .._model.plan import Plan, resolved_curves
-from .._model.run import clock_of
+from .._model.run import Run, clock_of
 from .._model.schedule import Schedule, curve_of, definition_of, expr_of
 from .._policies.recipes import GALLERY, recipe, recipe_of
 from .wrapping import WIDTH
@@ -62,9 +62,12 @@ def _origin(plan: Plan) -> str:
 
 
 def _batches(plan: Plan) -> str:
-    clock = clock_of(plan.run)
-    if not clock.bends:
+    if not plan.run.batch_changes:
         return ""
-    change = "grows steadily until" if plan.run.batch_ramp else "changes at"
-    steps = " and ".join(f"step {stage.step:,}" for stage in clock.stages[1:])
-    return f"The batch {change} {steps}. Lengths in tokens were counted for that."
+    return f"The batch {batch_changes(plan.run)}. Lengths in tokens were counted for that."
+
+
+def batch_changes(run: Run) -> str:
+    """What a batch that changes does, as the rest of a sentence."""
+    steps = " and ".join(f"step {stage.step:,}" for stage in clock_of(run).stages[1:])
+    return f"grows steadily until {steps}" if run.batch_ramp else f"changes at {steps}"

@@ -20,13 +20,12 @@ import numpy as np
 
 from .._errors import ScheduleError
 from .._formula.evaluate import Floats
-from .._formula.expr import Const, Expr, Named, Op, Part, assume, nodes, op, pin, rewrite
+from .._formula.expr import Const, Expr, Named, Op, Part, assume, constants_in, nodes, op, pin, rewrite
 from .._formula.timeline import spans
-from .._model.kinds import Kind, Length, ListOf, Number, Whole
+from .._model.kinds import PREVIOUS, Kind, Length, ListOf, Number, Whole
 from .._model.parameters import Parameter, Path, parameters, path_of, replaced
 from .._model.schedule import Schedule, expr_of, horizon_of
 from .._model.traced import Traced, node_of, traced
-from .algebra import constants_in
 from .pieces import NoBuiltIn, Samples
 
 Translate: TypeAlias = Callable[[Schedule, int], Schedule]  # from a curve and the run's length to a built-in
@@ -129,7 +128,7 @@ class Linker:
 
     def _follows(self, linked: Schedule, conditions: Sequence[Expr], knob: _Knob, value: Any) -> bool:
         moves = {knob.constant.name: value}
-        if not all(_under(condition, moves) is not False for condition in conditions):
+        if any(_under(condition, moves) is False for condition in conditions):
             return True  # it is refused
         try:
             schedule = replaced(self.schedule, dict.fromkeys(knob.paths, value))
@@ -230,7 +229,7 @@ def _names_in(expr: Expr) -> set[str]:
     names = set()
     for constant in constants_in(expr):
         names.add(constant.name)
-        if constant.name == "previous" and isinstance(constant.origin, Const):
+        if constant.name == PREVIOUS and isinstance(constant.origin, Const):
             names |= _names_in(constant.origin)
     return names
 

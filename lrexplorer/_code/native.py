@@ -5,13 +5,12 @@ from typing import Any, NamedTuple, TypeAlias
 
 from .._errors import ScheduleError
 from .._formula.evaluate import evaluate
-from .._formula.expr import FOREVER, Const, Expr, lift
+from .._formula.expr import FOREVER, Const, Expr, constants_in, lift
 from .._formula.notes import noting
 from .._formula.timeline import spans
 from .._model.plan import stated_run
 from .._model.schedule import Schedule, curve_of, definition_of, expr_of
 from .._model.traced import Traced, node_of
-from .algebra import constants_in
 from .linking import Linker
 from .pieces import NoBuiltIn, Piece, Samples
 from .tracing import TracedPlan
@@ -137,9 +136,7 @@ def arguments(built_in: Schedule) -> dict[str, Any]:
         if isinstance(value, Traced) and any(each.name in used for each in constants_in(node_of(value))):
             given[name] = value
         elif name not in defaults or value != defaults[name]:
-            given[name] = (
-                value + 0 if isinstance(value, Traced) and isinstance(value, int | float) else value
-            )  # a bare number
+            given[name] = node_of(value).value if isinstance(value, Traced) else value
     return given
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 from .._formula.expr import OPPOSITES, PI, STEP, Const, Expr, Named, Op, Phases, Restart, Var, nodes
 from .algebra import least, may_raise
-from .cosines import Cosine
+from .cosines import CosineCall
 from .lines import INDENT, Lines
 from .lowering import Function, guarded
 from .naming import slug
@@ -143,7 +143,7 @@ class Body:
                 return _Term(self._shown[id(node)][0])
             case Function():
                 return _Term(f"{self.file.helper(node)}({self.show(node.args[0])})")
-            case Cosine():
+            case CosineCall():
                 return _Term(f"{self.file.cosine()}({', '.join(map(self.show, node.args))})")
             case Call():
                 return _Term(f"{node.function}({self.show(node.args[0])})")

@@ -8,10 +8,10 @@ import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .._formula.expr import FOREVER, Const, Expr, Op, Var, nodes
+from .._formula.expr import FOREVER, Const, Expr, Op, Var, constants_in, nodes
 from .._formula.numbers import rounded, written
 from . import cosines, guards
-from .algebra import constants_in, may_raise
+from .algebra import may_raise
 from .lines import INDENT, Lines, comment
 from .lowering import Function, lowered
 from .naming import slug

@@ -11,6 +11,7 @@ from .._model.paced import PACED
 from .._model.parameters import Parameter, Path, children, parameters, parts, path_of, replaced, value_at
 from .._model.phase_names import part_names, phase_name
 from .._model.plan import Plan, resolved_curves, resolved_groups, stated_run
+from .._model.policy import FORMULA
 from .._model.run import clock_of
 from .._model.schedule import Schedule, curve_of, definition_of, needs_of
 from .._model.sequence import joined, named_phases, rounded_length
@@ -208,10 +209,10 @@ class _Tracer:
     def _wishes(self, parameter: Parameter, scope: Scope, place: _Place) -> list[str]:
         local = local_name(parameter)
         wishes = scope.wishes(local)
-        if parameter.owner.policy == "formula":  # its author chose the name
+        if parameter.owner.policy == FORMULA:  # its author chose the name
             wishes.insert(0, scope.own_wish(local))
         meanings = definition_of(parameter.owner).meanings(parameter.owner.params)
-        is_warmup = local == meanings.get("warmup") != meanings.get("length")
+        is_warmup = local == meanings.get("warmup") and local != meanings.get("length")
         if is_warmup and is_plain(place.start, 0):  # the whole curve's, whatever its phase is called
             wishes.insert(0, scope._replace(phases=()).wishes(local)[0])
         if place.in_tokens and isinstance(parameter.kind, Length):
@@ -249,6 +250,8 @@ class _Tracer:
         name = self.names.take(*wishes, f"whole_{wishes[0]}")
         cut_off = origin.value != steps  # by the start of the run
         constant = Const(steps, name, least=kind.low, origin=None if cut_off else origin)
+        if cut_off:  # so it cannot follow the run
+            self.plan.conditions.append(origin == origin.value)
         if typed == REST:
             self.plan.conditions.append(Const(steps, name, origin=constant.origin) >= kind.low)
         exact = place.carry.exact + exact

@@ -21,7 +21,7 @@ When it resumes, a plain Trainer goes back to the checkpoint's peak. To resume a
 an edit, use ScheduledTrainer in its place."""
 
 
-def base_arguments(plan: Plan) -> list[str]:
+def base_settings(plan: Plan) -> list[str]:
     """What TrainingArguments needs, for the Trainer to make an optimizer that `make_scheduler` accepts."""
     return [argument for name, argument in _BASE_ARGUMENTS.items() if name in plan.curves]
 
@@ -30,7 +30,7 @@ def scheduler_usage(plan: Plan) -> str:
     """How to use a file that has no TRAINING_ARGUMENTS."""
     lines = [
         "Use:",
-        f"    args = TrainingArguments({', '.join(['...', *base_arguments(plan)])})",
+        f"    args = TrainingArguments({', '.join(['...', *base_settings(plan)])})",
         "    ScheduledTrainer(model, args, ...)",
     ]
     if plan.groups:

@@ -2,9 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 
-from .._formula.expr import STEP, At, Const, Expr, Laps, Leader, Memo, Named, Part, named, nodes, pin, rewrite
+from .._formula.expr import (
+    STEP,
+    At,
+    Const,
+    Expr,
+    Laps,
+    Leader,
+    Memo,
+    Named,
+    Part,
+    constants_in,
+    named,
+    nodes,
+    pin,
+    rewrite,
+)
 from .._formula.notes import note_assumption, quirk
-from .algebra import constants_in
 
 
 class Call(Expr):

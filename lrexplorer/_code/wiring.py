@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from .._formula.numbers import written
 from .._model.plan import DRIVEN
-from .._model.run import clock_of
 from . import trainer
 from .curves import Script, base_arguments
-from .lines import Lines, block, docstring, function, indented
+from .header import batch_changes
+from .lines import Lines, block, docstring, function, indented, refusal
 
 _ADD = "  # <- add"
 _MARKED = "If you have training code already, it needs only the marked lines."
@@ -88,9 +87,7 @@ def _usage(script: Script, step: str) -> str:
         where = "on one device" if devices == "1" else f"on each of {devices} devices"
         sentences.append(f"The run is planned for batches of {batch_size} {where}.")
     if run.batch_changes:
-        steps = ", ".join(written(stage.step) for stage in clock_of(run).stages[1:])
-        change = "grows steadily until" if run.batch_ramp else "changes at"
-        sentences.append(f"Your loader has to follow the batch size, which {change} these updates: {steps}.")
+        sentences.append(f"Your loader has to follow the batch size, which {batch_changes(run)}.")
     if plan.curves.keys() - DRIVEN:
         sentences.append(f"The step for the curves that you apply yourself is {step}.")
     return " ".join(sentences)
@@ -123,13 +120,22 @@ def _plain_loop(script: Script, run: _Run) -> None:
         "    break",
     ]
     body += [
-        f"while scheduler.last_epoch < {run.updates}:",
-        *indented(_gathering_gradients(run)),
-        *indented(update, 2),
+        *_epochs(run, _gathering_gradients(run), update),
         "    if save_to:",
         "        torch.save({key: part.state_dict() for key, part in parts.items()}, save_to)",
     ]
     script.blocks.append(function(script.claim("train"), [*_TRAIN_ARGUMENTS, "save_to=None"], body))
+
+
+def _epochs(run: _Run, over_batches: Lines, update: Lines) -> Lines:
+    """The loop over epochs. A spent generator would keep it spinning for ever."""
+    return [
+        f"while scheduler.last_epoch < {run.updates}:",
+        "    batch = None",
+        *indented(over_batches),
+        *indented(update, 2),
+        *indented(refusal("batch is None", "The loader ran out of batches before the run's end.")),
+    ]
 
 
 def _gathering_gradients(run: _Run) -> Lines:
@@ -188,9 +194,7 @@ def _accelerate(script: Script, run: _Run) -> None:
         f"accelerator.register_for_checkpointing(scheduler){_ADD}",
         "if resume_from:",
         "    accelerator.load_state(resume_from)",
-        f"while scheduler.last_epoch < {run.updates}:",
-        *indented(batches),
-        *indented(update, 2),
+        *_epochs(run, batches, update),
         "    if save_to:",
         "        accelerator.save_state(save_to)",
     ]
@@ -241,7 +245,7 @@ def _lightning(script: Script, run: _Run) -> None:
 def _hugging_face(script: Script, run: _Run) -> None:
     trainer.add_scheduled_trainer(script, _ADD)
     script.imports.add("from transformers import TrainingArguments")
-    settings = [f"{setting},{_ADD}" for setting in (f"max_steps={run.updates}", *trainer.base_arguments(script.plan))]
+    settings = [f"{setting},{_ADD}" for setting in (f"max_steps={run.updates}", *trainer.base_settings(script.plan))]
     if script.plan.run.batch_size:
         settings.append(f"per_device_train_batch_size={run.batch_size},")
     if run.accumulates:

@@ -26,7 +26,10 @@ def _outermost(text: str) -> list[int]:
     for index, character in enumerate(text):
         if depth == 0:
             places.append(index)
-        depth += (character in "([{") - (character in ")]}")
+        if character in "([{":
+            depth += 1
+        elif character in ")]}":
+            depth -= 1
     return places
 
 
@@ -45,7 +48,10 @@ def _broken(text: str, indent: str) -> list[str]:
         return [indent + text]
     places = _outermost(text)
     for breaks in _BREAKS:
-        if cuts := [i + (text[i] == ",") for i in places if i and text.startswith(breaks, i)]:
+        found = [place for place in places if place and text.startswith(breaks, place)]
+        # A comma ends its line, and an operator starts the next.
+        cuts = [place + 1 for place in found] if breaks == (", ",) else found
+        if cuts:
             break
     else:
         return _opened(text, indent)
@@ -62,4 +68,5 @@ def _broken(text: str, indent: str) -> list[str]:
 
 def _item(text: str, indent: str) -> list[str]:
     lines = _broken(text, indent + " ")  # one column narrower, which leaves room for the comma
-    return [line[1:] + "," * (number == len(lines)) for number, line in enumerate(lines, 1)]
+    lines[-1] += ","
+    return [line[1:] for line in lines]

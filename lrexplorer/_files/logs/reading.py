@@ -123,7 +123,7 @@ def _epoch_clock(cells: "_Columns", chosen: _Chosen, rated: _Flags) -> _Clock:
     if chosen.epoch:
         epochs = cells.numbers(chosen.epoch)
         in_range = (epochs >= 0) & (epochs <= MAX_COUNT)
-        cells.refuse(rated & ~in_range, chosen.epoch, "a row with a rate needs a number here, from 0 to 10**15")
+        cells.refuse(rated & ~in_range, chosen.epoch, "a row with a rate needs a number here, from 0 to 1e15")
         if (epochs[rated] % 1 == 0).all():
             return _Clock(epochs, "epoch")
         kept[rated] = _not_run_again(epochs[rated])
@@ -190,7 +190,7 @@ class _Columns:
 
     def require_whole(self, steps: Floats, rated: _Flags, column: str) -> None:
         whole = (steps >= 0) & (steps <= MAX_COUNT) & (steps == np.floor(steps))
-        self.refuse(rated & ~whole, column, "a row with a rate needs a whole number here, from 0 to 10**15")
+        self.refuse(rated & ~whole, column, "a row with a rate needs a whole number here, from 0 to 1e15")
 
     def refuse(self, wrong: _Flags, column: str, rule: str) -> None:
         if wrong.any():
