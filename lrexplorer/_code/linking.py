@@ -87,7 +87,11 @@ class Linker:
     def is_coincidence(self) -> bool:
         """Whether the built-in that was linked fails to follow the peak, or most of the constants."""
         peak = path_of(self.schedule, "peak")
-        return any(peak in knob.paths for knob in self.pinned) or 2 * len(self.pinned) > len(self.knobs)
+        if any(peak in knob.paths for knob in self.pinned):
+            return True
+        # A count of cycles says how many built-ins there are, so it is no sign of that.
+        telling = [knob for knob in self.pinned if type(knob.kind) is not Whole]
+        return 2 * len(telling) > len(self.knobs)
 
     def _is_cut_short(self) -> bool:
         """Whether the run ends before the last phase, or in a warm-up."""
@@ -130,9 +134,12 @@ class Linker:
         moves = {knob.constant.name: value}
         if any(_under(condition, moves) is False for condition in conditions):
             return True  # it is refused
+        total = _under(self.total, moves)
+        if total < 1:
+            return True  # it leaves no run
         try:
             schedule = replaced(self.schedule, dict.fromkeys(knob.paths, value))
-            curve = Samples(schedule, _under(self.total, moves))
+            curve = Samples(schedule, total)
         except ScheduleError:
             return True  # it is not valid
         try:
