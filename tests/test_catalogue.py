@@ -26,7 +26,9 @@ def assert_matches(schedule, curves, tolerance):
     if schedule.params.get("cycle_momentum"):
         assert_same_curve(schedule.momentum()(np.arange(reached)), curves["momentum"], tolerance, repr(schedule))
     findings = lrx.check(schedule, lrx.Run(STEPS + 1))
-    failures = [finding.step for finding in findings if finding.message.startswith("From step")]
+    failures = [
+        finding.step for finding in findings if finding.kind == "invalid" and "negative from" not in finding.message
+    ]
     if reached < STEPS:
         assert failures and reached - schedule.params.get("steps_per_tick", 1) <= failures[0] <= reached, schedule
     else:

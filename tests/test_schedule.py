@@ -54,7 +54,7 @@ def test_the_first_bad_step_of_an_array_is_named():
         ({"warmup_steps": 101}, "warmup_steps = 101: the warm-up must fit in total_steps"),
         ({"total_steps": 0}, "total_steps = 0: it must be at least 1"),
         ({"total_steps": "0%"}, "total_steps = '0%'"),
-        ({"total_steps": 1e16}, "at most 10\\*\\*15"),
+        ({"total_steps": 1e16}, "at most 1e15"),
     ],
 )
 def test_a_bad_parameter_is_named_with_its_value_and_the_rule(change, message):
