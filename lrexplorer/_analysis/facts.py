@@ -10,7 +10,7 @@ from .._formula.numbers import brief
 from .._formula.sampling import scattered, summit, survey
 from .._formula.timeline import spans
 from .._model.parameters import parts
-from .._model.plan import Plan, as_plan
+from .._model.plan import Function, Plan, as_plan
 from .._model.run import Run
 from .._model.schedule import Schedule, expr_of
 
@@ -27,7 +27,7 @@ class Facts(NamedTuple):
     area: float  # the sum of the values: exact up to 1,200 steps, else estimated
 
 
-def facts(plan: Plan | Schedule, run: Run | None = None) -> Facts:
+def facts(plan: Plan | Schedule | Function, run: Run | None = None) -> Facts:
     """The `peak` and its `peak_step`, the `first` and `last` value, the `warmup_share` and the `area` of a rate.
 
     Args:

@@ -44,10 +44,10 @@ def recipe(name: str) -> Plan:
 
 
 def recipe_of(plan: Plan) -> str | None:
-    """The recipe that a plan began as. Its notes tell, whatever has been edited since."""
+    """The recipe that a plan began as. Its note of the source tells, whatever has been edited since."""
     if not plan.notes:
         return None
-    return next((name for name in _BUILDERS if recipe(name).notes == plan.notes), None)
+    return next((name for name in _BUILDERS if recipe(name).notes[0] in plan.notes), None)
 
 
 def _recipe(title: str) -> Callable[[Callable[[], Plan]], None]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._files.logs import Log, placed
 from ..._formula.evaluate import Floats
-from ..._model.plan import Plan, as_plan, provenance_of
+from ..._model.plan import Function, Plan, as_plan, provenance_of
 from ..._model.run import Run
 from ..._model.schedule import Schedule
 from . import causes, departures, extent, matching, pace
@@ -48,7 +48,7 @@ class Verdict:
 
 
 def verdict(
-    plan: Plan | Schedule, log: LogSource, run: Run | None = None, *, updates_per_step: int | None = None
+    plan: Plan | Schedule | Function, log: LogSource, run: Run | None = None, *, updates_per_step: int | None = None
 ) -> Verdict:
     """Whether a log ran a plan, and the likely cause if it did not.
 

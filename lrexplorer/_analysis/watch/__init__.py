@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from ..._errors import ScheduleError
 from ..._model.kinds import Flag, Whole
-from ..._model.plan import Plan, as_plan
+from ..._model.plan import Function, Plan, as_plan
 from ..._model.run import Run
 from ..._model.schedule import Schedule
 from .diagnosis import Departure, Update
@@ -148,7 +148,7 @@ class Watch:
 
 def watch(
     optimizer: Optimizer,
-    plan: Schedule | Plan,
+    plan: Schedule | Plan | Function,
     *,
     run: Run | None = None,
     step: int | None = None,
