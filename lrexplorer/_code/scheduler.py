@@ -7,8 +7,9 @@ keeps the optimizer's state from bringing back old settings. So the order of loa
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from .._formula.sampling import summit
 from .._model.plan import counts_epochs, resolved_curves
-from .._model.schedule import curve_of
+from .._model.schedule import curve_of, expr_of
 from . import optimizers
 from .curves import Script
 from .lines import Lines, block, docstring, fitted, function, indented, refusal, remark
@@ -165,7 +166,10 @@ def _scheduler_class(script: Script) -> str:
 
 
 def _moving_weight_decay(script: Script) -> Lines:
-    if curve_of(resolved_curves(script.plan)["weight_decay"]).per_group is None:
+    curve = resolved_curves(script.plan)["weight_decay"]
+    # A curve that stays at 0 has no base, so a group's own must not start it moving.
+    stays_at_zero = summit(expr_of(curve), script.plan.run.total_steps).value == 0
+    if stays_at_zero or curve_of(curve).per_group is None:
         setting = [
             'ratio = group["initial_weight_decay"] / BASE_WEIGHT_DECAY',
             f'group["weight_decay"] = ratio * {script.functions["weight_decay"]}(step)',
