@@ -50,8 +50,9 @@ class Script(Source):
 
         self._add_bases(base_lr)
         self.require(traced.conditions)
+        self.decays_by_group = per_group and self._has_group_rule()
         for name, function in self.functions.items():
-            if per_group and name == "weight_decay" and curve_of(traced.curves[name]).per_group is not None:
+            if name == "weight_decay" and self.decays_by_group:
                 self._add_group_weight_decay(function, traced.curves[name])
             else:
                 self.add_curve(function, traced.curves[name])
@@ -127,13 +128,18 @@ class Script(Source):
         text = self.function(name, body, argument)
         self.blocks.append("\n".join([*remarks, text]))
 
+    def _has_group_rule(self) -> bool:
+        """Whether each group's weight decay moves from its own base. A curve from 0 has no base, and stays there."""
+        if "weight_decay" not in self.traced.curves or not self.defines("BASE_WEIGHT_DECAY"):
+            return False
+        return curve_of(self.traced.curves["weight_decay"]).per_group is not None
+
     def _add_group_weight_decay(self, function: str, schedule: Schedule) -> None:
         curve = curve_of(schedule)
         assert curve.per_group is not None
         rule = Part("", curve.per_group, None, curve.notes)
         self._add_function("group_weight_decay", function, rule, argument=GROUP_BASE)
-        result = "group_weight_decay(step, BASE_WEIGHT_DECAY)" if self.defines("BASE_WEIGHT_DECAY") else "0.0"
-        self.blocks.append(self.definition(function, [f"return {result}"]))
+        self.blocks.append(self.definition(function, ["return group_weight_decay(step, BASE_WEIGHT_DECAY)"]))
 
     def _unfolded(self, node: Expr) -> Expr:
         with self.noting():

@@ -7,9 +7,7 @@ keeps the optimizer's state from bringing back old settings. So the order of loa
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from .._formula.sampling import summit
-from .._model.plan import counts_epochs, resolved_curves
-from .._model.schedule import curve_of, expr_of
+from .._model.plan import counts_epochs
 from . import optimizers
 from .curves import Script
 from .lines import Lines, block, docstring, fitted, function, indented, refusal, remark
@@ -166,10 +164,7 @@ def _scheduler_class(script: Script) -> str:
 
 
 def _moving_weight_decay(script: Script) -> Lines:
-    curve = resolved_curves(script.plan)["weight_decay"]
-    # A curve that stays at 0 has no base, so a group's own must not start it moving.
-    stays_at_zero = summit(expr_of(curve), script.plan.run.total_steps).value == 0
-    if stays_at_zero or curve_of(curve).per_group is None:
+    if not script.decays_by_group:
         setting = [
             'ratio = group["initial_weight_decay"] / BASE_WEIGHT_DECAY',
             f'group["weight_decay"] = ratio * {script.functions["weight_decay"]}(step)',
