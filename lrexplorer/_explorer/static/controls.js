@@ -1,26 +1,46 @@
-// What the form's controls need from the page. Typed text is marked until the curve has it, no click overtakes an edit,
-// and the focus and a new error stay within reach.
+// What the form's controls need from the page. Typed text is kept and marked until the curve has it, no edit overtakes
+// a move, and the focus and a new error stay within reach.
 
 const BOX = ".widget-text input";
 const SECTION = "[class*=Collapse-header]";
 const UNAPPLIED = "lrx-unapplied";
 
+// ipywidgets writes each of the kernel's answers into a box, even a late one. A locked box takes only what is typed.
+function lock(box) {
+  const { get } = Object.getOwnPropertyDescriptor(HTMLInputElement.prototype, "value");
+  Object.defineProperty(box, "value", { get, set() {}, configurable: true });
+}
+
+const unlock = (box) => delete box.value;
+
 function watchBoxes(root, kernel) {
-  const typing = new WeakSet(); // boxes whose text has not been sent
+  const typing = new WeakSet(); // boxes whose text has not been entered
   root.addEventListener("input", ({ target }) => {
     if (!target.matches(BOX)) return;
     typing.add(target);
+    lock(target);
     target.classList.add(UNAPPLIED);
   });
 
   async function commit(box) {
     if (!typing.delete(box)) return;
-    kernel.edited();
-    await new Promise((resolve) => setTimeout(resolve)); // ipywidgets sends the text first
+    await kernel.flushed();
+    if (typing.has(box)) return;
+    unlock(box);
+    box.dispatchEvent(new Event("change", { bubbles: true })); // ipywidgets sends the text on this
     await kernel.settled();
     if (!typing.has(box)) box.classList.remove(UNAPPLIED);
   }
-  for (const name of ["change", "focusout"]) root.addEventListener(name, ({ target }) => commit(target), true);
+  root.addEventListener(
+    "change",
+    (event) => {
+      if (!event.target.matches(BOX) || !event.isTrusted) return;
+      event.stopPropagation(); // the browser's own event would send the text ahead of a slider's last move
+      commit(event.target);
+    },
+    true,
+  );
+  root.addEventListener("focusout", ({ target }) => commit(target), true);
   root.addEventListener("keydown", ({ key, target }) => key === "Enter" && commit(target), true);
 
   // The plot and the sliders swallow a press, which would leave the focus, and its text, in a box.

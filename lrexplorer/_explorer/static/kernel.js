@@ -17,7 +17,8 @@ class Kernel {
   #edits = 0;
   #answeredEdits = 0;
   #moves = 0;
-  #flushedMoves = 0;
+  #answeredMoves = 0;
+  #flush = { moves: 0, done: Promise.resolve() };
 
   constructor(model, isAlive) {
     this.#model = model;
@@ -82,27 +83,27 @@ class Kernel {
   }
 
   get holdsMoves() {
-    return this.#flushedMoves < this.#moves;
+    return this.#answeredMoves < this.#moves;
   }
 
-  // Resolves once every move so far has been sent, so that a new message cannot overtake one.
-  async flushed() {
-    if (this.holdsMoves) await this.#flush();
-  }
-
-  async #flush() {
-    const moves = this.#moves;
-    await this.ask({ kind: "ping" });
-    this.#flushedMoves = moves;
+  // Resolves once every move so far is answered. Callers share one promise, so they go on in the order of their calls.
+  flushed() {
+    if (this.#flush.moves < this.#moves) this.#flush = { moves: this.#moves, done: this.#catchUp() };
+    return this.#flush.done;
   }
 
   // Resolves once the page has the kernel's answer to every edit so far. With none open, it needs no kernel.
   async settled() {
-    const edits = this.#edits;
-    if (this.#answeredEdits === edits || !this.#isAlive()) return;
-    await this.#flush(); // a box can hold back its text as a slider does
-    await this.ask({ kind: "ping" });
-    this.#answeredEdits = edits;
+    if (!this.#isAlive()) return;
+    await this.flushed(); // an edit that waited for the moves is sent before this goes on
+    if (this.#answeredEdits < this.#edits) await this.#catchUp();
+  }
+
+  async #catchUp() {
+    const [moves, edits] = [this.#moves, this.#edits];
+    await this.ask({ kind: "ping" }); // by now, ipywidgets has sent what it held back
+    await this.ask({ kind: "ping" }); // and by now, that is answered
+    [this.#answeredMoves, this.#answeredEdits] = [moves, edits];
   }
 
   // An edit is never sent twice, since it may be only its answer that was lost.

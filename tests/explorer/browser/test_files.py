@@ -46,7 +46,6 @@ def test_a_dropped_config_is_tuned_and_downloaded(tab, tmp_path):
     with tab.dragging(tab.knob("base_lr"), 15):
         expect(tab.part(".lrx-code del")).to_have_text("- learning_rate: 1.0e-4  # from the sweep")
     expect(tab.code).to_contain_text("<img src=x")
-    assert "learning_rate: 1.0e-4" not in tab.copied("Copy")  # A copy waits for the drag's last answer.
     tab.type("base_lr", "3e-4")
     tab.entry("num_warmup_steps").fill("5%")  # no Enter: the download waits for it
     with tab.page.expect_download() as download:

@@ -89,6 +89,27 @@ def test_a_click_does_not_overtake_a_slider(tab):
     assert pinned["curves"]["lr"]["params"]["peak"] == 4e-4
 
 
+@pytest.mark.parametrize("text", ["9e-4", "3e-4"], ids=["a new value", "the value before the moves"])
+def test_typed_text_does_not_overtake_a_slider(tab, text):
+    with tab.cut_off():
+        for _ in range(2):
+            tab.knob("peak").press("ArrowRight")
+        write(tab, "peak", text)
+        tab.page.keyboard.press("Enter")
+    assert plan_of(tab)["peak"] == float(text)
+    expect(tab.entry("peak")).to_have_value(text)
+
+
+def test_a_late_answer_leaves_the_text_that_is_being_typed(tab):
+    with tab.cut_off():
+        tab.knob("peak").press("ArrowRight")
+        tab.type("final", "1e-5")
+        write(tab, "peak", "9e")
+    expect(tab.code).to_contain_text("final=1e-5")
+    tab.page.keyboard.type("-4\n")
+    assert plan_of(tab)["peak"] == 9e-4
+
+
 def test_a_box_shows_the_curves_value_or_is_marked(tab):
     marked = re.compile("lrx-unapplied")
     write(tab, "peak", "5e-4")
