@@ -247,7 +247,8 @@ def _on_the_sweep(sweep: Sweep) -> str:
     loss = "loss"
     if best.losses:
         loss = "validation loss" if best.losses.is_validation else "training loss"
-    seen = f"Of {count} finished ({_described(best)}), the best has a peak of {brief(best.peak)}"
+    winner = "best safe one" if any(each.outcome == "diverged" for each in sweep.trials) else "best"
+    seen = f"Of {count} finished ({_described(best)}), the {winner} has a peak of {brief(best.peak)}"
     seen += f" and a final {loss} of {best.loss:.4g}"
     if sweep.edge:
         return f"{seen}. That is the {sweep.edge} peak that was tried."

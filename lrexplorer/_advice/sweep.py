@@ -52,12 +52,7 @@ def sweep_of(trials: Sequence[Trial]) -> Sweep | None:
     tried, finished = peaks_tried(trials), [each for each in trials if each.outcome == "finished"]
     if len(tried) < FEWEST_PEAKS or not finished:
         return None
-    # From a peak at which one run diverged, none is a safe choice, whatever the others reached.
-    unsafe = min((_peak(each) for each in trials if each.outcome == "diverged"), default=math.inf)
-    if safe := [each for each in finished if _peak(each) < unsafe]:
-        finished = safe
-    peaks = sorted(set(map(_peak, finished)))
-    seeds = {peak: [each for each in finished if _peak(each) == peak] for peak in peaks}
+    seeds = {peak: [each for each in finished if _peak(each) == peak] for peak in _candidates(trials)}
     means = {peak: float(np.mean([each.loss for each in runs])) for peak, runs in seeds.items()}
     peak = min(means, key=means.__getitem__)
     best, place = seeds[peak][0], tried.index(peak)
@@ -73,6 +68,17 @@ def sweep_of(trials: Sequence[Trial]) -> Sweep | None:
         if fitted and below <= fitted.band.peak <= above:
             return fitted
     return Sweep(trials, best, Band(peak, below, above), means[peak])
+
+
+def _candidates(trials: Sequence[Trial]) -> list[float]:
+    """The lowest peak that finished, and those above it until one diverged, whatever its other seeds reached.
+
+    A run that diverged below all that finished did not do so for its peak.
+    """
+    lowest, *higher = sorted({_peak(each) for each in trials if each.outcome == "finished"})
+    diverged = [_peak(each) for each in trials if each.outcome == "diverged"]
+    unsafe = min((peak for peak in diverged if peak >= lowest), default=math.inf)
+    return [lowest, *(peak for peak in higher if peak < unsafe)]
 
 
 def _beyond(best: float, neighbour: float) -> Band:

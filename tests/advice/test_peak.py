@@ -70,6 +70,17 @@ def test_one_seed_that_diverged_caps_the_advice_though_higher_runs_finished():
     assert lrx.advise(runs).peak == 3e-4
 
 
+def test_a_seed_that_diverged_at_the_lowest_peak_sends_the_advice_lower():
+    advice = lrx.advise([*sweep(best=1e-3), (COSINE.replace(peak=1e-4), math.nan)])
+    assert (advice.peak, advice.bracketed) == (3.33e-5, False)
+
+
+def test_a_crash_below_every_finished_run_neither_caps_the_advice_nor_lifts_a_cap():
+    crash, unsafe = ((COSINE.replace(peak=peak), math.nan) for peak in (3e-5, 1e-3))
+    assert lrx.advise([crash, *sweep(best=1e-3)]).peak == lrx.advise(sweep(best=1e-3)).peak
+    assert lrx.advise([crash, *sweep(best=1e-3), unsafe]).peak == 3e-4
+
+
 @pytest.mark.parametrize(("best", "next_peak"), [(1e-1, 9e-3), (1e-6, 3.33e-5)])
 def test_a_best_run_at_the_edge_gives_the_next_peak_to_try(best, next_peak):
     advice = lrx.advise(sweep(best=best), WSD.replace(total_steps=200_000))
