@@ -18,6 +18,7 @@ _LONG_WARMUP = 0.6  # of the run: 1cycle climbs for up to half of it
 _SHORTEST_RUN = 10  # steps, for a share of it to mean something
 _FEWEST_ZEROS = 5  # some warm-ups have two steps at 0
 _FEWEST_DECADES = 2  # of a range test
+_RAMP_SAMPLES = 11  # enough to tell a climb by factors from a straight one
 
 _MEND_WARMUP = "End the warm-up on the value that comes next, or start the decay's clock after it."
 _MEND_JOIN = "Keep the old curve, and continue it with a phase that starts at 'previous'."
@@ -61,8 +62,8 @@ def _long_warmup(curve: CheckedCurve) -> Fault | None:
         end = curve.first_where(lambda value: value >= top, curve.values >= top) or curve.summit.step
     if curve.total < _SHORTEST_RUN or not _LONG_WARMUP * curve.total < end <= curve.total + 1:
         return None
-    if end == curve.total and is_range_test(evaluate(curve.expr, np.linspace(0, end - 1, _SHORTEST_RUN).round())):
-        return None
+    if end == curve.total and is_range_test(evaluate(curve.expr, np.linspace(0, end - 1, _RAMP_SAMPLES).round())):
+        return None  # it is meant to climb to its end
     return Fault(
         "long_warmup",
         0,

@@ -37,6 +37,7 @@ class Reading:
     questions: tuple[Question, ...]
     unused: tuple[str, ...] = ()  # answers that no rule asked for
     names: tuple[str, ...] = ()  # the names of all that can be answered
+    is_supplement: bool = False  # another trainer's file would answer the open questions
 
     @property
     def missing(self) -> tuple[str, ...]:

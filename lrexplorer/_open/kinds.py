@@ -153,13 +153,11 @@ def _with_a_rate(paths: Iterable[Path]) -> Iterator[Document]:
 
 
 def holds_a_schedule(document: Document) -> bool:
-    """Whether it is a saved plan, or a config that has a rate of its own."""
+    """Whether it is a saved plan, or a config that names a rate."""
     if not _MAY_HAVE_A_RATE.search(document.text):
         return False
     if (kind := kind_of(document)) is not FileKind.CONFIG:
         return kind is FileKind.PLAN
     sections = parse(document).sections
-    rates = [setting.value for section in sections for setting in section.settings if _RATE.search(setting.key)]
-    if "auto" in rates:  # DeepSpeed's word for a value that another file sets
-        return False
-    return bool(rates) or any(section.functions for section in sections)
+    keys = (setting.key for section in sections for setting in section.settings)
+    return any(section.functions for section in sections) or any(map(_RATE.search, keys))

@@ -90,6 +90,12 @@ def test_a_file_that_leaves_its_rates_to_another_is_passed_over(command):
     assert command("check --each ds.json", ds_json=text) == (0, ["No file holds a schedule."])
 
 
+def test_a_file_whose_curve_is_whole_is_judged_though_it_leaves_a_rate_to_another(command):
+    scheduler = {"type": "WarmupLR", "params": {"warmup_max_lr": 1e-3, "warmup_num_steps": 100}}
+    text = json.dumps({"optimizer": {"type": "AdamW", "params": {"lr": "auto"}}, "scheduler": scheduler})
+    assert command("check --each ds.json", ds_json=text) == (0, ["ds.json: No findings."])
+
+
 def test_a_pipe_finds_the_files_that_it_names_beside_the_other_file(tmp_path):
     (tmp_path / "base.py").write_text("optimizer = dict(type='SGD', lr=0.1)\nrunner = dict(max_iters=1000)\n")
     (tmp_path / "run.py").write_text("_base_ = ['base.py']\nlr_config = dict(policy='poly', by_epoch=False)\n")

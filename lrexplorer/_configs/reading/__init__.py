@@ -73,7 +73,8 @@ def settled(reading: Reading, documents: Sequence[Document]) -> Plan:
         if "dataset_size" in reading.missing:
             message += " A run with total_steps stands in for dataset_size."
         ignored = [each.message for each in provenance_of(reading.plan).findings if each.kind == "ignored_setting"]
-        raise ScheduleError(" ".join([message, *ignored[:1]]), missing=reading.missing)
+        kind = NoSchedule if reading.is_supplement else ScheduleError
+        raise kind(" ".join([message, *ignored[:1]]), missing=reading.missing)
     if reading.unused:
         raise ScheduleError(f"{names}: {unknown('override', reading.unused[0], reading.names)}")
     return reading.plan
@@ -126,7 +127,8 @@ def _read_files(files: Sequence[Parsed], answers: Mapping[str, object], gaps: Ma
     endings = {".".join(key.split(".")[cut:]) for key in known for cut in range(key.count(".") + 1)}
     unused = tuple(name for name in config.overrides if name not in endings)
     names = tuple(sorted({key.rpartition(".")[2] for key in known}))
-    return Reading(plan, claimed.trainer.title, tuple(config.questions.values()), unused, names)
+    questions = tuple(config.questions.values())
+    return Reading(plan, claimed.trainer.title, questions, unused, names, claimed.trainer.is_supplement)
 
 
 def _caveats(config: Config) -> tuple[str, ...]:

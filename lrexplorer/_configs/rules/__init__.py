@@ -360,6 +360,7 @@ class Trainer:
     harmless: str = ""  # the whole names of keys that look as if they change the curve, and do not
     includes: Mapping[str, str] = field(default_factory=dict)  # trainers whose files may come along, and their prefix
     flattens: bool = False  # it pays no heed to the blocks that its keys stand in
+    is_supplement: bool = False  # its file leaves what it lacks to another trainer's
 
     @property
     def is_known(self) -> bool:

@@ -98,4 +98,4 @@ def read(config: Config) -> Plan:
     return Plan(run, lr=scheduler(config, "", {"total_num_steps": "100%"}))
 
 
-TRAINER = Trainer("DeepSpeed", claims, read, (CHECKED,), harmless="gradient_accumulation_steps")
+TRAINER = Trainer("DeepSpeed", claims, read, (CHECKED,), harmless="gradient_accumulation_steps", is_supplement=True)
