@@ -41,7 +41,7 @@ def function_form(plan: TracedPlan, options: Options) -> str:
     if usage := _usage_of_one_curve(script):
         return script.text(usage, *resuming)
     steady = {name: script.setting(name) for name in script.settings}
-    opening = ["settings = settings or {}  # They go to schedule()."]
+    opening = ["settings = settings or {}"]
     if plan.plan.groups:
         opening += ["", block("def group_rates(step):", script.named_rates())]
     _add_make_optimizer(script, steady, [*script.keywords, "settings=None"], opening)
