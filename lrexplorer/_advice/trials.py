@@ -17,8 +17,8 @@ from lrexplorer._core.schedule import Schedule
 from lrexplorer._edit.bound import terms
 from lrexplorer._edit.facts import Facts, facts
 from lrexplorer._errors import ScheduleError, invalid
-from lrexplorer._expr.evaluate import Floats
-from lrexplorer._logs.log import Flags, Log, Losses, first_epoch, update_countings
+from lrexplorer._expr.evaluate import Flags, Floats
+from lrexplorer._logs.log import Log, Losses, first_epoch, update_countings
 from lrexplorer._logs.plans import plan_of_log
 
 Outcome: TypeAlias = Literal["finished", "diverged", "unfinished"]

@@ -1,18 +1,17 @@
 """One curve on one run, as the checks see it: its values, and what its phases say that it should do."""
 
-import bisect
+import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lrexplorer._core.parameters import parts
 from lrexplorer._core.run import Run
 from lrexplorer._core.schedule import Schedule, expr_of
 from lrexplorer._edit.facts import is_free_form
-from lrexplorer._expr.evaluate import Floats, evaluate
+from lrexplorer._expr.evaluate import Flags, Floats, evaluate
 from lrexplorer._expr.sampling import Summit, outline, summit
 from lrexplorer._expr.timeline import landmarks, spans
 from lrexplorer._expr.tree import FOREVER, WARMING
@@ -21,6 +20,7 @@ Quantity: TypeAlias = Literal["lr", "group", "momentum", "weight_decay", "free"]
 
 _VISIBLE = 0.005  # of the peak: a smaller jump or climb is no finding
 _KEPT_BITS = 36
+_PROBES = 1_000  # steps that a search tries at once, which costs about as much as one
 
 
 class Fault(NamedTuple):
@@ -68,15 +68,18 @@ class CheckedCurve:
         levelled: Floats = np.ldexp(np.round(mantissas * 2.0**_KEPT_BITS), exponents - _KEPT_BITS)
         return levelled
 
-    def first(self, index: int, holds: Callable[[float], bool]) -> int:
+    def first(self, index: int, holds: Callable[[Floats], Flags]) -> int:
         """The first step at which `holds`, given that sample `index` is the first sample to."""
         low = int(self.steps[index - 1]) + 1 if index else 0
-        steps = range(low, int(self.steps[index]))
-        if steps and not holds(self.at(steps[-1])):  # most changes lie at a breakpoint, which is a sample
-            return steps.stop
-        return low + bisect.bisect_left(steps, True, key=lambda step: holds(self.at(step)))
+        high = int(self.steps[index])
+        while low < high:
+            probes = np.arange(low, high, math.ceil((high - low) / _PROBES))
+            hits = probes[holds(self._levelled(evaluate(self.expr, probes)))]
+            high = int(hits.min(initial=high))
+            low = int(probes[probes < high].max(initial=low - 1)) + 1
+        return high
 
-    def first_where(self, holds: Callable[[float], bool], sampled: NDArray[np.bool_]) -> int | None:
+    def first_where(self, holds: Callable[[Floats], Flags], sampled: Flags) -> int | None:
         """The first step at which `holds`, given for which samples it does."""
         return self.first(int(sampled.argmax()), holds) if sampled.any() else None
 

@@ -10,7 +10,7 @@ from lrexplorer._core.run import Run
 from lrexplorer._core.schedule import Schedule, expr_of, traits_of
 from lrexplorer._expr.evaluate import Floats, finite_values
 from lrexplorer._expr.numbers import brief
-from lrexplorer._expr.sampling import scattered, summit, survey
+from lrexplorer._expr.sampling import scattered, summit_near, survey
 from lrexplorer._expr.timeline import spans
 from lrexplorer._expr.tree import WARMING, Expr
 
@@ -37,14 +37,14 @@ def facts(plan: Plan | Schedule | Function, run: Run | None = None) -> Facts:
     """
     plan = as_plan(plan, run)
     expr, total = expr_of(plan.schedule), plan.run.total_steps
-    peak, peak_step = summit(expr, total)
+    steps, values = survey(expr, total)
+    peak, peak_step = summit_near(expr, steps, values)
     first, last = finite_values(expr, [0, total - 1]).tolist()
     warming = sum(span.end - span.start for span in spans(expr, 0, total) if span.phase.role in WARMING)
-    if not warming and is_free_form(plan.schedule) and peak_step < total - 1:
-        steps, values = survey(expr, total)
-        if is_a_climb(values[steps <= peak_step]):
-            warming = peak_step
-    return Facts(peak, peak_step, first, last, warming / total, _area(expr, total))
+    may_warm_up_unmarked = not warming and is_free_form(plan.schedule) and peak_step < total - 1
+    if may_warm_up_unmarked and is_a_climb(values[steps <= peak_step]):
+        warming = peak_step
+    return Facts(peak, peak_step, first, last, warming / total, _area(expr, steps, values))
 
 
 def step_unit(plan: Plan) -> str:
@@ -79,9 +79,8 @@ def in_words(known: Facts, unit: str) -> dict[str, str]:
     }
 
 
-def _area(expr: Expr, total_steps: int) -> float:
+def _area(expr: Expr, steps: Floats, values: Floats) -> float:
     """The samples themselves, and between each two the mean of two mirrored probes, which is exact on a line."""
-    steps, values = survey(expr, total_steps)
     between = np.diff(steps) - 1
     offsets = np.floor(between * scattered(between.size))
     left, right = finite_values(expr, [steps[:-1] + 1 + offsets, steps[1:] - 1 - offsets])

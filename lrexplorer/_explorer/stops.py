@@ -1,7 +1,10 @@
-"""Round numbers: the stops of a slider, and where a dragged value lands."""
+"""Round numbers: the stops of a slider, and where a dragged value lands.
+
+Every slider of a form asks for its stops at each move, hence the caches.
+"""
 
 import math
-from functools import cache
+from functools import cache, lru_cache
 
 from lrexplorer._core.kinds import Length, Number, Whole
 from lrexplorer._core.run import Run, clock_of
@@ -25,7 +28,12 @@ def snapped(number: float, grain: float) -> float:
 def run_length_in_units_of(field: Field, run: Run) -> float:
     if field.unit == "steps":
         return run.total_steps / field.tick
-    return float(clock_of(run).reading(field.unit, run.total_steps))
+    return _run_length(run, field.unit)
+
+
+@lru_cache
+def _run_length(run: Run, unit: str) -> float:
+    return float(clock_of(run).reading(unit, run.total_steps))
 
 
 @cache
@@ -34,10 +42,11 @@ def _logarithmic(lowest: int, highest: int, mantissas: tuple[float, ...]) -> tup
     return (*stops, 10.0**highest)
 
 
-def _even(low: float, high: float, most: int = 200) -> list[float]:
+@lru_cache
+def _even(low: float, high: float, most: int = 200) -> tuple[float, ...]:
     quantum = round_up((high - low) / most)
     count = math.ceil((high - low) / quantum - 1e-9)
-    return [*(rounded(low + index * quantum, 12) for index in range(count)), high]
+    return (*(rounded(low + index * quantum, 12) for index in range(count)), high)
 
 
 def slider_stops(field: Field, run: Run) -> list[float]:
@@ -51,7 +60,7 @@ def slider_stops(field: Field, run: Run) -> list[float]:
     if kind.low <= 0:
         stops = _part_stops(reach)
     elif field.unit != "steps":
-        stops = _even(0, 1.5 * reach)[1:]
+        stops = list(_even(0, 1.5 * reach)[1:])
     else:  # a total or a period: it may well be far from the present length
         power = round(math.log10(max(reach, 1)))
         lowest = 0 if field.is_tick else max(power - 3, 0)
@@ -74,7 +83,7 @@ def _number_stops(kind: Number, number: float) -> list[float]:
     if kind.scale == "near one":
         return [*_even(0, 0.9, 45), *(rounded(1 - gap, 12) for gap in _logarithmic(-6, -1, _COARSE)), 1]
     top = min(kind.high, round_up(max(2, 2 * abs(number))))
-    return _even(max(kind.low, -top), top)
+    return list(_even(max(kind.low, -top), top))
 
 
 def _part_stops(reach: float) -> list[float]:

@@ -12,6 +12,7 @@ from lrexplorer._errors import ScheduleError, invalid
 from .tree import FOREVER, STEP, At, Expr, Named, Op, Phases, nodes
 
 Floats: TypeAlias = NDArray[np.float64]
+Flags: TypeAlias = NDArray[np.bool_]
 _Values: TypeAlias = Floats | float  # one number stands for the same at every step
 
 _CHUNK = 16_384  # intermediate arrays stay in cache, and most chunks lie within one phase

@@ -1,8 +1,10 @@
 """A few thousand true points that stand for a curve of any length, and its peak."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .evaluate import Floats, finite_values
 from .timeline import breakpoints
@@ -21,16 +23,23 @@ def key_steps(expr: Expr, first: int, last: int, columns: int = COLUMNS) -> Floa
     return np.unique(steps[(steps >= first) & (steps <= last)])
 
 
+@lru_cache(maxsize=32)  # an edit leaves most of the curves on the screen as they were
 def outline(expr: Expr, first: int, last: int) -> tuple[Floats, Floats]:
-    """Steps and values to draw. A crowded column keeps its ends and extremes, which draws a band."""
+    """Steps and values to draw. They are shared, and so read-only."""
     steps = key_steps(expr, first, last)
     steps, values = _refined(expr, steps, finite_values(expr, steps))
-    if steps.size <= 4 * COLUMNS:
-        return steps, values
-    column = ((steps - first) * (COLUMNS / (last - first))).astype(np.intp)
-    opens = np.flatnonzero(np.diff(column, prepend=-1))
+    if steps.size > 4 * COLUMNS:
+        columns = ((steps - first) * (COLUMNS / (last - first))).astype(np.intp)
+        steps, values = _banded(steps, values, columns)
+    steps.flags.writeable = values.flags.writeable = False
+    return steps, values
+
+
+def _banded(steps: Floats, values: Floats, columns: NDArray[np.intp]) -> tuple[Floats, Floats]:
+    """A crowded column keeps its ends and extremes, which draws a band."""
+    opens = np.flatnonzero(np.diff(columns, prepend=-1))
     closes = np.append(opens[1:], steps.size) - 1
-    by_value = np.lexsort((values, column))
+    by_value = np.lexsort((values, columns))
     kept = np.unique(np.concatenate([opens, closes, by_value[opens], by_value[closes]]))
     return steps[kept], values[kept]
 
@@ -66,8 +75,12 @@ class Summit(NamedTuple):
 
 
 def summit(expr: Expr, total_steps: int) -> Summit:
-    """The highest value of a run, and its first step. A smooth top lies between samples, so close in on it."""
-    steps, values = survey(expr, total_steps)
+    """The highest value of a run, and its first step."""
+    return summit_near(expr, *survey(expr, total_steps))
+
+
+def summit_near(expr: Expr, steps: Floats, values: Floats) -> Summit:
+    """From a survey. A smooth top lies between samples, so close in on it."""
     while True:
         peak = float(values.max())
         top = int(np.argmax(values >= peak - abs(peak) * 1e-15))

@@ -135,6 +135,7 @@ class Expr:
     __lt__, __le__ = _comparison("<"), _comparison("<=")
     __gt__, __ge__ = _comparison(">"), _comparison(">=")
     __eq__, __ne__ = _comparison("=="), _comparison("!=")
+    __hash__ = object.__hash__  # by identity, since == builds a formula
 
     def __neg__(self) -> Expr:
         return op("neg", self)

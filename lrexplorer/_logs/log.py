@@ -5,17 +5,15 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lrexplorer._core.kinds import MAX_COUNT, Whole
 from lrexplorer._errors import invalid
-from lrexplorer._expr.evaluate import Floats
+from lrexplorer._expr.evaluate import Flags, Floats
 from lrexplorer._expr.numbers import rounded
-
-Flags: TypeAlias = NDArray[np.bool_]
 
 _EXACT_IN_A_FLOAT = 2**53
 _THIRD_AS_TYPED = 0.011  # 0.33 is taken for 1/3

@@ -12,10 +12,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from lrexplorer._edit.knots import Indices
-from lrexplorer._expr.evaluate import Floats, evaluate
+from lrexplorer._expr.evaluate import Flags, Floats, evaluate
 from lrexplorer._expr.tree import Expr
 
-from .log import Flags, Log
+from .log import Log
 
 Rates: TypeAlias = Callable[[Floats], Floats]
 

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from typing import Annotated, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lrexplorer._errors import ScheduleError
-from lrexplorer._expr.evaluate import Floats, evaluate
+from lrexplorer._expr.evaluate import Flags, Floats, evaluate
 from lrexplorer._expr.numbers import rounded
 from lrexplorer._expr.shapes import maximum, starting_at
 from lrexplorer._expr.timeline import Span, landmarks, spans
@@ -154,12 +153,12 @@ def _are_all_stairs(curve: Expr, step: int) -> bool:
     return all(is_over(span) or is_flat(span.formula) for span in spans(curve))
 
 
-def _jumps(curve: Expr, steps: Floats) -> NDArray[np.bool_]:
+def _jumps(curve: Expr, steps: Floats) -> Flags:
     """Whether a restart or a drop falls on each very step. That is no part of the past, and shows a hair before."""
     a_hair_before = np.maximum(steps * (1 - 1e-12), steps - 0.5)
     latest, nearly, reached = evaluate(curve, [np.maximum(steps - 1, 0), a_hair_before, steps])
     noise = 1e-15 * np.abs(reached)
-    smooth: NDArray[np.bool_] = np.abs(nearly - reached) <= np.abs(latest - reached) / 2 + noise
+    smooth: Flags = np.abs(nearly - reached) <= np.abs(latest - reached) / 2 + noise
     return ~smooth
 
 

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from lrexplorer._core.kinds import MAX_COUNT
 from lrexplorer._errors import ScheduleError, quoted, unknown
-from lrexplorer._expr.evaluate import Floats
+from lrexplorer._expr.evaluate import Flags, Floats
 
-from ..log import Flags, Log, Losses
+from ..log import Log, Losses
 from . import columns
 from .table import LogTable, widened
 

@@ -5,10 +5,9 @@
 
 import numpy as np
 
-from lrexplorer._expr.evaluate import Floats
+from lrexplorer._expr.evaluate import Flags, Floats
 from lrexplorer._expr.numbers import brief
 
-from ..log import Flags
 from ..rows import Rows, count_leading, most_skips
 from .overlay import Alignment, Judgement, Overlay
 

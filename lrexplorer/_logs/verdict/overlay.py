@@ -7,10 +7,10 @@ import numpy as np
 
 from lrexplorer._core.plan import Plan, counts_epochs
 from lrexplorer._core.schedule import definition_of, expr_of, traits_of
-from lrexplorer._expr.evaluate import Floats
+from lrexplorer._expr.evaluate import Flags, Floats
 from lrexplorer._expr.numbers import written
 
-from ..log import Flags, Log, epochs_run, first_epoch
+from ..log import Log, epochs_run, first_epoch
 from ..rows import Rows, count_leading, rates_of, rows_of
 
 _NEAR = 0.005  # of a rate, or of a hundredth of the peak if that is more
