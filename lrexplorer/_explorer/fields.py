@@ -191,8 +191,10 @@ def _of_part(view: View, schedule: Schedule, resolved: Schedule, address: Addres
         tip = "An expression in step, or a Python function of the step. It is read, and never run"
         location = view.editing.at(address.parameter(FORMULA_TEXT))
         field = Field(location, "formula", FormulaBox(), schedule.params[FORMULA_TEXT], tip)
-        draft = view.entry.draft
-        yield field._replace(value=draft.text, offered=True) if draft and draft.location == location else field
+        draft = view.entry.drafts.get(location)
+        if draft and draft.in_the_plan in (None, field.value):
+            field = field._replace(value=draft.text, offered=draft.in_the_plan is None)
+        yield field
     own = [each for each in parameters(schedule, nested=False, longest=MOST_SLIDERS) if not each.hidden]
     # The example says which parameter is the peak, since a row must not change places while its slider moves.
     definition = definition_of(schedule)

@@ -87,7 +87,7 @@ class Session:
         if error := self.refusal({location: value}, gesture):
             others[location] = Problem(error, text, value)
             if formula_around(self.view.plan, location):  # a long text must outlast its message, and other edits
-                self.show(self.view.with_entry(draft=Draft(location, text)), gesture)
+                self.show(self.view.with_entry(self.view.entry.with_draft(location, Draft(text))), gesture)
         for other, waited in waiting.items():
             if error := self.refusal({other: waited}, gesture):
                 others[other] = others[other]._replace(error=error)

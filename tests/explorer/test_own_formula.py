@@ -56,6 +56,17 @@ def test_a_pasted_function_brings_its_values_and_its_run():
     assert ui.schedule(6_000) == pytest.approx(3e-4)
 
 
+def test_the_box_keeps_what_was_typed_and_a_link_only_what_the_curve_needs():
+    text = f'# Mine.\nTOKEN = "hf_secret"\n{PASTED}'
+    ui = with_formula(text)
+    type_in(ui, max_lr="1e-3")
+    assert find(ui, w.Textarea, "formula").value == text and "not applied" not in said(ui)
+    shared = find(lrx.explore(ui.link), w.Textarea, "formula").value
+    assert "get_lr" in shared and "Mine" not in shared and "hf_secret" not in shared
+    ui.schedule = lrx.formula("0.1 / (1 + step)")
+    assert find(ui, w.Textarea, "formula").value == "0.1 / (1 + step)"
+
+
 def test_a_run_that_was_chosen_stays():
     assert with_formula(PASTED, total_steps="20k").plan.run.total_steps == 20_000
 

@@ -129,7 +129,7 @@ def _with_saved(view: View, saved: View, run: Run | None, *, keep: bool) -> View
     known = [BLANK, *(entry.plan for entry in saved.entries)]
 
     def holds_more(entry: Entry) -> bool:
-        return entry.plan not in known or bool(entry.inputs or entry.behind or entry.draft)
+        return entry.plan not in known or bool(entry.inputs or entry.behind or entry.drafts)
 
     if holds_more(view.entry):
         saved = saved.with_entry(saved.entry.in_front_of(view.entry))

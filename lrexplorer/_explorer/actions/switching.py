@@ -22,6 +22,7 @@ from ..view import (
     BLANK,
     CURVES,
     GROUPS,
+    Draft,
     Entry,
     Former,
     Location,
@@ -202,7 +203,8 @@ def reset(view: View) -> View:
     while not definition_of(schedule).family and not phases_of(schedule) and (parts := children(schedule)):
         schedule = next(iter(parts.values()))
     memories = {slot: memory for slot, memory in view.entry.memories.items() if slot != _memory_slot(view)}
-    return with_schedule(view, _on_defaults(schedule, view)).with_entry(memories=memories, draft=None)
+    drawn = {location: draft for location, draft in view.entry.drafts.items() if draft.in_the_plan}
+    return with_schedule(view, _on_defaults(schedule, view)).with_entry(memories=memories, drafts=drawn)
 
 
 def _on_defaults(schedule: Schedule, view: View) -> Schedule:
@@ -247,7 +249,8 @@ def with_formula_text(entry: Entry, formula: Location, text: str) -> Entry:
     plan = with_contents(entry.plan, {slot: replaced(curve, {address: new})}, run)
     given = [each for each in stand_ins(plan) if each.is_within(formula) and each.address.name not in unknowns]
     plan = with_stand_ins(plan, [slot.at(address.parameter(name)) for name in unset], given)
-    return entry._replace(plan=plan, tied=None, draft=None)
+    draft = Draft(text, new.params[FORMULA_TEXT])
+    return entry._replace(plan=plan, tied=None).with_draft(slot.at(address.parameter(FORMULA_TEXT)), draft)
 
 
 def _is_an_edit(old: str, new: str) -> bool:

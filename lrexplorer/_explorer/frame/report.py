@@ -92,8 +92,8 @@ def _button(command: str, index: int, tooltip: str, content: str) -> str:
 
 
 def _shows_a_draft(frame: Frame) -> bool:
-    draft = frame.view.entry.draft
-    return draft is not None and any(field.location == draft.location for field in frame.fields)
+    """Whether a formula's box has a text that cannot be drawn."""
+    return any(field.offered and field.location in frame.view.entry.drafts for field in frame.fields)
 
 
 def _findings(view: View, analysis: Analysis, *, lacks_a_value: bool) -> str:
