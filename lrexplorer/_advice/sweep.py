@@ -47,12 +47,18 @@ def _peak(trial: Trial) -> float:
     return rounded(trial.peak, 3)
 
 
+def safe_runs(trials: Sequence[Trial]) -> list[Trial]:
+    """The finished runs below the lowest peak at which any run diverged."""
+    unsafe = min((_peak(each) for each in trials if each.outcome == "diverged"), default=math.inf)
+    return [each for each in trials if each.outcome == "finished" and _peak(each) < unsafe]
+
+
 def sweep_of(trials: Sequence[Trial]) -> Sweep | None:
-    """`None` if there are too few runs, or none has finished."""
-    tried, finished = peaks_tried(trials), [each for each in trials if each.outcome == "finished"]
-    if len(tried) < FEWEST_PEAKS or not finished:
+    """`None` if there are too few runs, or no peak is safe."""
+    tried, safe = peaks_tried(trials), safe_runs(trials)
+    if len(tried) < FEWEST_PEAKS or not safe:
         return None
-    seeds = {peak: [each for each in finished if _peak(each) == peak] for peak in _candidates(trials)}
+    seeds = {peak: [each for each in safe if _peak(each) == peak] for peak in peaks_tried(safe)}
     means = {peak: float(np.mean([each.loss for each in runs])) for peak, runs in seeds.items()}
     peak = min(means, key=means.__getitem__)
     best, place = seeds[peak][0], tried.index(peak)
@@ -68,17 +74,6 @@ def sweep_of(trials: Sequence[Trial]) -> Sweep | None:
         if fitted and below <= fitted.band.peak <= above:
             return fitted
     return Sweep(trials, best, Band(peak, below, above), means[peak])
-
-
-def _candidates(trials: Sequence[Trial]) -> list[float]:
-    """The lowest peak that finished, and those above it until one diverged, whatever its other seeds reached.
-
-    A run that diverged below all that finished did not do so for its peak.
-    """
-    lowest, *higher = sorted({_peak(each) for each in trials if each.outcome == "finished"})
-    diverged = [_peak(each) for each in trials if each.outcome == "diverged"]
-    unsafe = min((peak for peak in diverged if peak >= lowest), default=math.inf)
-    return [lowest, *(peak for peak in higher if peak < unsafe)]
 
 
 def _beyond(best: float, neighbour: float) -> Band:

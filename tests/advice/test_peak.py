@@ -70,15 +70,10 @@ def test_one_seed_that_diverged_caps_the_advice_though_higher_runs_finished():
     assert lrx.advise(runs).peak == 3e-4
 
 
-def test_a_seed_that_diverged_at_the_lowest_peak_sends_the_advice_lower():
-    advice = lrx.advise([*sweep(best=1e-3), (COSINE.replace(peak=1e-4), math.nan)])
-    assert (advice.peak, advice.bracketed) == (3.33e-5, False)
-
-
-def test_a_crash_below_every_finished_run_neither_caps_the_advice_nor_lifts_a_cap():
-    crash, unsafe = ((COSINE.replace(peak=peak), math.nan) for peak in (3e-5, 1e-3))
-    assert lrx.advise([crash, *sweep(best=1e-3)]).peak == lrx.advise(sweep(best=1e-3)).peak
-    assert lrx.advise([crash, *sweep(best=1e-3), unsafe]).peak == 3e-4
+@pytest.mark.parametrize(("peak", "lower"), [(1e-4, "3.33e-5"), (3e-5, "1e-5")], ids=["one seed", "a whole peak"])
+def test_no_peak_is_advised_if_the_lowest_diverged(peak, lower):
+    with pytest.raises(lrx.ScheduleError, match=f"lowest peak diverged, in run 5: try {lower} and below"):
+        lrx.advise([*sweep(best=1e-3), (COSINE.replace(peak=peak), math.nan)])
 
 
 @pytest.mark.parametrize(("best", "next_peak"), [(1e-1, 9e-3), (1e-6, 3.33e-5)])
