@@ -37,7 +37,7 @@ class Reading:
     questions: tuple[Question, ...]
     unused: tuple[str, ...] = ()  # answers that no rule asked for
     names: tuple[str, ...] = ()  # the names of all that can be answered
-    is_supplement: bool = False  # another trainer's file would answer the open questions
+    is_supplement: bool = False  # the files say that another one answers an open question
 
     @property
     def missing(self) -> tuple[str, ...]:

@@ -96,6 +96,15 @@ def test_a_file_whose_curve_is_whole_is_judged_though_it_leaves_a_rate_to_anothe
     assert command("check --each ds.json", ds_json=text) == (0, ["ds.json: No findings."])
 
 
+@pytest.mark.parametrize(
+    ("length", "status"), [({"total_num_steps": "auto"}, 0), ({"total_num_step": 1_000}, 2)], ids=["auto", "misspelt"]
+)
+def test_only_a_value_that_is_left_to_another_file_may_be_missing(command, length, status):
+    scheduler = {"type": "WarmupDecayLR", "params": {"warmup_max_lr": 1e-3, "warmup_num_steps": 100, **length}}
+    text = json.dumps({"optimizer": {"type": "AdamW", "params": {"lr": "auto"}}, "scheduler": scheduler})
+    assert command("check --each ds.json", ds_json=text)[0] == status
+
+
 def test_a_pipe_finds_the_files_that_it_names_beside_the_other_file(tmp_path):
     (tmp_path / "base.py").write_text("optimizer = dict(type='SGD', lr=0.1)\nrunner = dict(max_iters=1000)\n")
     (tmp_path / "run.py").write_text("_base_ = ['base.py']\nlr_config = dict(policy='poly', by_epoch=False)\n")

@@ -128,7 +128,7 @@ def _read_files(files: Sequence[Parsed], answers: Mapping[str, object], gaps: Ma
     unused = tuple(name for name in config.overrides if name not in endings)
     names = tuple(sorted({key.rpartition(".")[2] for key in known}))
     questions = tuple(config.questions.values())
-    return Reading(plan, claimed.trainer.title, questions, unused, names, claimed.trainer.is_supplement)
+    return Reading(plan, claimed.trainer.title, questions, unused, names, config.is_supplement)
 
 
 def _caveats(config: Config) -> tuple[str, ...]:

@@ -46,6 +46,7 @@ class Config:
         self.findings: list[FileFinding] = []
         self.remarks: list[str] = []
         self.cool_down = 0.0  # the share of the run that the trainer adds after the schedule, to rest on its floor
+        self.is_supplement = False  # the files say that another one answers an open question
 
     # Reading
 
@@ -360,7 +361,6 @@ class Trainer:
     harmless: str = ""  # the whole names of keys that look as if they change the curve, and do not
     includes: Mapping[str, str] = field(default_factory=dict)  # trainers whose files may come along, and their prefix
     flattens: bool = False  # it pays no heed to the blocks that its keys stand in
-    is_supplement: bool = False  # its file leaves what it lacks to another trainer's
 
     @property
     def is_known(self) -> bool:

@@ -86,6 +86,18 @@ def under_the_trainer(config: Config, run: Run, peak: float, warmup: int | str) 
 
 
 def read(config: Config) -> Plan:
+    plan = _alone(config)
+    asked = [key for key in config.keys.values() if key.name in config.missing]
+    lacks_the_run = TOTAL_STEPS in asked and _follows_the_run(config)
+    config.is_supplement = lacks_the_run or any(config.peek(key) == "auto" for key in asked)
+    return plan
+
+
+def _follows_the_run(config: Config) -> bool:
+    return config.files.value("scheduler.params.total_num_steps") == "auto"
+
+
+def _alone(config: Config) -> Plan:
     if config.peek(TYPE) is None:
         config.accept(TYPE)
         config.note("There is no scheduler here: the rate stays put, unless the training script brings its own.")
@@ -93,9 +105,8 @@ def read(config: Config) -> Plan:
         return Plan(optional_run(config), lr=make("constant", peak=peak))
     if any(setting.value == "auto" for _, setting in config.files.winners()):
         config.obstacles.append('A value that is "auto" is set in the Trainer\'s file: give that too.')
-    follows_the_run = config.files.value("scheduler.params.total_num_steps") == "auto"
-    run = Run(config[TOTAL_STEPS]) if follows_the_run else optional_run(config)
+    run = Run(config[TOTAL_STEPS]) if _follows_the_run(config) else optional_run(config)
     return Plan(run, lr=scheduler(config, "", {"total_num_steps": "100%"}))
 
 
-TRAINER = Trainer("DeepSpeed", claims, read, (CHECKED,), harmless="gradient_accumulation_steps", is_supplement=True)
+TRAINER = Trainer("DeepSpeed", claims, read, (CHECKED,), harmless="gradient_accumulation_steps")
