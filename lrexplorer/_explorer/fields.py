@@ -190,11 +190,9 @@ def _of_part(view: View, schedule: Schedule, resolved: Schedule, address: Addres
     if traits_of(schedule).is_own_formula:
         tip = "An expression in step, or a Python function of the step. It is read, and never run"
         location = view.editing.at(address.parameter(FORMULA_TEXT))
-        field = Field(location, "formula", FormulaBox(), schedule.params[FORMULA_TEXT], tip)
-        draft = view.entry.drafts.get(location)
-        if draft and draft.in_the_plan in (None, field.value):
-            field = field._replace(value=draft.text, offered=draft.in_the_plan is None)
-        yield field
+        drawn, refused = view.entry.draft_of(schedule.params[FORMULA_TEXT])
+        field = Field(location, "formula", FormulaBox(), drawn, tip)
+        yield field if refused is None else field._replace(value=refused, offered=True)
     own = [each for each in parameters(schedule, nested=False, longest=MOST_SLIDERS) if not each.hidden]
     # The example says which parameter is the peak, since a row must not change places while its slider moves.
     definition = definition_of(schedule)

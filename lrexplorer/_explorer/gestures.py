@@ -97,7 +97,7 @@ class Ahead:
 
 
 class _Hold(NamedTuple):
-    gesture: float
+    drag: Drag
     first: Frame
     latest: Frame
 
@@ -111,10 +111,12 @@ class Dragging:
 
     def move(self, drag: Drag) -> None:
         hold, frame = self._hold, self.session.frame
-        if hold and hold.gesture == drag.gesture and hold.latest is frame:  # nothing else has changed meanwhile
+        if hold and hold.drag == drag:
+            return  # the page sends a gesture's last move twice, so that no edit overtakes it
+        if hold and hold.drag.gesture == drag.gesture and hold.latest is frame:  # nothing else has changed meanwhile
             frame = hold.first
         self._move_from(frame, drag)
-        self._hold = _Hold(drag.gesture, frame, self.session.frame)
+        self._hold = _Hold(drag, frame, self.session.frame)
 
     def _move_from(self, frame: Frame, drag: Drag) -> None:
         held = _Held.among(frame.view, frame.handles, drag.handle)

@@ -27,7 +27,23 @@ class Library(NamedTuple):
 
 
 class Grab(NamedTuple):
-    """A slider is pressed, which begins a new step of the history."""
+    """A slider begins to move, which begins a new step of the history."""
+
+    slider: str
+
+
+class Release(NamedTuple):
+    """A slider's last move, ahead of the next edit. ipywidgets may still be holding back its own copy."""
+
+    slider: str
+    position: int
+
+
+class Type(NamedTuple):
+    """The text that is entered in a box."""
+
+    box: str
+    text: str
 
 
 class Drag(NamedTuple):
@@ -87,9 +103,8 @@ class Stops(NamedTuple):
     positions: list[int]
 
 
-Message: TypeAlias = (
-    Hello | Ping | Library | Grab | Drag | Zoom | Undo | Redo | Afresh | Click | Drop | Export | FindHandles | Stops
-)
+_Edit: TypeAlias = Grab | Release | Type | Drag | Zoom | Undo | Redo | Afresh | Click | Drop
+Message: TypeAlias = _Edit | Hello | Ping | Library | Export | FindHandles | Stops
 _KINDS = {kind.__name__.lower(): kind for kind in Message.__args__}
 
 

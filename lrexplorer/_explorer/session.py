@@ -6,10 +6,10 @@ from typing import NamedTuple
 from lrexplorer._errors import ScheduleError
 
 from .actions.edits import with_values
-from .actions.switching import formula_around
+from .actions.switching import formula_around, with_refused_text
 from .fields import Field
 from .frame import Frame
-from .view import Draft, Location, View, stand_ins
+from .view import Location, View, stand_ins
 
 _HISTORY = 200
 # Undo leaves these alone.
@@ -87,7 +87,7 @@ class Session:
         if error := self.refusal({location: value}, gesture):
             others[location] = Problem(error, text, value)
             if formula_around(self.view.plan, location):  # a long text must outlast its message, and other edits
-                self.show(self.view.with_entry(self.view.entry.with_draft(location, Draft(text))), gesture)
+                self.show(with_refused_text(self.view, location, text), gesture)
         for other, waited in waiting.items():
             if error := self.refusal({other: waited}, gesture):
                 others[other] = others[other]._replace(error=error)

@@ -114,10 +114,10 @@ Offer: TypeAlias = RecipeMove | BatchChange | JoinedFiles | FormerWork
 
 
 class Draft(NamedTuple):
-    """A formula's text as it was typed. A plan holds only the statements that its curve needs."""
+    """What was typed in a formula's box. A plan holds only the statements that its curve needs."""
 
-    text: str
-    in_the_plan: str | None = None  # `None` while the text cannot be drawn
+    drawn: str
+    refused: str | None = None  # a later text, which cannot be drawn yet
 
 
 class Former(NamedTuple):
@@ -175,7 +175,7 @@ class Entry(NamedTuple):
     source: OpenConfigs | None = None
     behind: Entry | None = None  # what waits while a recipe, a config or a log's match takes its place
     offer: Offer | None = None
-    drafts: Mapping[Location, Draft] = {}
+    drafts: Mapping[str, Draft] = {}  # by the text in the plan, so that each follows its formula
     tied: frozenset[Slot] | None = None  # the curves whose length is tied to the run's; `None`: all that end with it
     memories: Mapping[Slot, Memory] = {}
     joins: Mapping[Location, float] = {}  # numbers that stand in for "previous" while their phase comes first
@@ -190,8 +190,11 @@ class Entry(NamedTuple):
     def typed_move(self) -> RecipeMove | None:
         return self.offer if isinstance(self.offer, RecipeMove) and self.offer.typed else None
 
-    def with_draft(self, location: Location, draft: Draft) -> Entry:
-        return self._replace(drafts={**self.drafts, location: draft})
+    def draft_of(self, text: str) -> Draft:
+        return self.drafts.get(text, Draft(text))
+
+    def with_refused(self, text: str, refused: str | None) -> Entry:
+        return self._replace(drafts={**self.drafts, text: self.draft_of(text)._replace(refused=refused)})
 
     def without_offer(self, kind: type) -> Entry:
         return self._replace(offer=None) if isinstance(self.offer, kind) else self

@@ -80,7 +80,7 @@ def summit(expr: Expr, total_steps: int) -> Summit:
 
 
 def summit_near(expr: Expr, steps: Floats, values: Floats) -> Summit:
-    """From a survey. A smooth top lies between samples, so close in on it."""
+    """The summit, given a survey's samples. A smooth top lies between samples, so close in on it."""
     while True:
         peak = float(values.max())
         top = int(np.argmax(values >= peak - abs(peak) * 1e-15))

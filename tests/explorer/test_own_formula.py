@@ -67,6 +67,18 @@ def test_the_box_keeps_what_was_typed_and_a_link_only_what_the_curve_needs():
     assert find(ui, w.Textarea, "formula").value == "0.1 / (1 + step)"
 
 
+def test_typed_text_follows_its_formula_and_outlasts_a_typo():
+    text = f"# Mine.\n{PASTED}"
+    ui = with_formula(text)
+    type_in(ui, max_lr="1e-3")
+    write(ui, f"{text}(")
+    click(ui, "Reset")
+    assert find(ui, w.Textarea, "formula").value == text
+    write(ui, f"{text}(")
+    ui.schedule = lrx.sequence(lrx.constant(peak=1e-4, total_steps=10), ui.schedule)
+    assert find(ui, w.Textarea, "formula").value == f"{text}(" and "not applied" in said(ui)
+
+
 def test_a_run_that_was_chosen_stays():
     assert with_formula(PASTED, total_steps="20k").plan.run.total_steps == 20_000
 

@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from typing import Any
 
 from lrexplorer._core.combinators.follow import follow
-from lrexplorer._core.parameters import address_of, children, replaced, value_at
+from lrexplorer._core.parameters import address_of, children, parts, replaced, value_at
 from lrexplorer._core.plan import Plan, resolved_on, stated_run, with_provenance
 from lrexplorer._core.policy import definition
 from lrexplorer._core.provenance import Provenance
@@ -200,11 +200,11 @@ def reset(view: View) -> View:
     schedule = view.edited
     if not is_own_curve(schedule):
         return view.with_edited(1.0 if view.editing.section == GROUPS else _follower(view))
-    while not definition_of(schedule).family and not phases_of(schedule) and (parts := children(schedule)):
-        schedule = next(iter(parts.values()))
+    while not definition_of(schedule).family and not phases_of(schedule) and (inner := children(schedule)):
+        schedule = next(iter(inner.values()))
     memories = {slot: memory for slot, memory in view.entry.memories.items() if slot != _memory_slot(view)}
-    drawn = {location: draft for location, draft in view.entry.drafts.items() if draft.in_the_plan}
-    return with_schedule(view, _on_defaults(schedule, view)).with_entry(memories=memories, drafts=drawn)
+    drafts = {text: Draft(draft.drawn) for text, draft in view.entry.drafts.items()}
+    return with_schedule(view, _on_defaults(schedule, view)).with_entry(memories=memories, drafts=drafts)
 
 
 def _on_defaults(schedule: Schedule, view: View) -> Schedule:
@@ -249,8 +249,20 @@ def with_formula_text(entry: Entry, formula: Location, text: str) -> Entry:
     plan = with_contents(entry.plan, {slot: replaced(curve, {address: new})}, run)
     given = [each for each in stand_ins(plan) if each.is_within(formula) and each.address.name not in unknowns]
     plan = with_stand_ins(plan, [slot.at(address.parameter(name)) for name in unset], given)
-    draft = Draft(text, new.params[FORMULA_TEXT])
-    return entry._replace(plan=plan, tied=None).with_draft(slot.at(address.parameter(FORMULA_TEXT)), draft)
+    drafts = {**entry.with_refused(old.params[FORMULA_TEXT], None).drafts, new.params[FORMULA_TEXT]: Draft(text)}
+    in_use = {each: drafts[each] for each in _formula_texts(plan) if each in drafts}
+    return entry._replace(plan=plan, tied=None, drafts=in_use)
+
+
+def _formula_texts(plan: Plan) -> list[str]:
+    schedules = [each for each in contents(plan).values() if isinstance(each, Schedule)]
+    formulas = [part for each in schedules for _, part in parts(each) if traits_of(part).is_own_formula]
+    return [formula.params[FORMULA_TEXT] for formula in formulas]
+
+
+def with_refused_text(view: View, location: Location, text: str) -> View:
+    in_the_plan = value_at(contents(view.plan)[location.slot], location.address)
+    return view.with_entry(view.entry.with_refused(in_the_plan, text))
 
 
 def _is_an_edit(old: str, new: str) -> bool:

@@ -15,6 +15,7 @@ from lrexplorer._edit.facts import in_words, length_in_words, step_unit
 from lrexplorer._expr.numbers import brief
 from lrexplorer._plot.figure import COLOURS
 
+from ..fields import FormulaBox
 from ..view import BatchChange, FormerWork, JoinedFiles, RecipeMove, View, stand_ins
 from . import Frame
 from .analysis import Analysis, differ_in_decay_alone
@@ -93,7 +94,7 @@ def _button(command: str, index: int, tooltip: str, content: str) -> str:
 
 def _shows_a_draft(frame: Frame) -> bool:
     """Whether a formula's box has a text that cannot be drawn."""
-    return any(field.offered and field.location in frame.view.entry.drafts for field in frame.fields)
+    return any(field.offered and isinstance(field.kind, FormulaBox) for field in frame.fields)
 
 
 def _findings(view: View, analysis: Analysis, *, lacks_a_value: bool) -> str:

@@ -78,7 +78,7 @@ class Ahead {
 
   #moved = (slider, position, { updated_view: byUser }) => {
     if (!byUser) return;
-    this.#kernel.moved();
+    this.#kernel.slide(slider.model_id, position);
     this.#unanswered = position;
     if (this.preview) this.#draw();
   };

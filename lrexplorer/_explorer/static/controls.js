@@ -1,13 +1,14 @@
 // What the form's controls need from the page. Typed text is kept and marked until the curve has it, no edit overtakes
 // a move, and the focus and a new error stay within reach.
 
-const BOX = ".widget-text input";
+const LINE = ".widget-text input";
+const BOX = `${LINE}, .widget-textarea textarea`;
 const SECTION = "[class*=Collapse-header]";
 const UNAPPLIED = "lrx-unapplied";
 
 // ipywidgets writes each of the kernel's answers into a box, even a late one. A locked box takes only what is typed.
 function lock(box) {
-  const { get } = Object.getOwnPropertyDescriptor(HTMLInputElement.prototype, "value");
+  const { get } = Object.getOwnPropertyDescriptor(Object.getPrototypeOf(box), "value");
   Object.defineProperty(box, "value", { get, set() {}, configurable: true });
 }
 
@@ -24,24 +25,22 @@ function watchBoxes(root, kernel) {
 
   async function commit(box) {
     if (!typing.delete(box)) return;
-    await kernel.flushed();
-    if (typing.has(box)) return;
     unlock(box);
-    box.dispatchEvent(new Event("change", { bubbles: true })); // ipywidgets sends the text on this
+    kernel.edit({ kind: "type", box: idOf(box.closest(".lrx-box")), text: box.value });
     await kernel.settled();
     if (!typing.has(box)) box.classList.remove(UNAPPLIED);
   }
   root.addEventListener(
     "change",
     (event) => {
-      if (!event.target.matches(BOX) || !event.isTrusted) return;
-      event.stopPropagation(); // the browser's own event would send the text ahead of a slider's last move
+      if (!event.target.matches(BOX)) return;
+      event.stopPropagation(); // ipywidgets might hold the text back, or take it for no change before a late answer
       commit(event.target);
     },
     true,
   );
   root.addEventListener("focusout", ({ target }) => commit(target), true);
-  root.addEventListener("keydown", ({ key, target }) => key === "Enter" && commit(target), true);
+  root.addEventListener("keydown", ({ key, target }) => key === "Enter" && target.matches(LINE) && commit(target), true);
 
   // The plot and the sliders swallow a press, which would leave the focus, and its text, in a box.
   root.addEventListener(
@@ -61,7 +60,7 @@ function watchBoxes(root, kernel) {
       const { target } = event;
       if (event.key.toLowerCase() !== "z" || !(event.ctrlKey || event.metaKey)) return;
       // The browser's own undo is for text that is being typed. After that, it would change the box and not the curve.
-      const isTyping = target.matches(BOX) ? typing.has(target) : target.matches("[type=text], textarea");
+      const isTyping = target.matches(LINE) ? typing.has(target) : target.matches("[type=text], textarea");
       if (isTyping) return;
       event.preventDefault();
       kernel.edit({ kind: event.shiftKey ? "redo" : "undo" });
@@ -72,34 +71,16 @@ function watchBoxes(root, kernel) {
 
 function watchEdits(root, kernel) {
   const READS_ONLY = ".lrx-pane, .lrx-copies, .lrx-downloads, .lrx-dismiss";
+  const EDITS = ".widget-button:not(.lrx-chooses), .lrx-choice, .widget-toggle-button, .widget-checkbox";
   root.addEventListener("change", () => kernel.edited(), true);
-  root.addEventListener("keydown", ({ target }) => target.closest(".lrx-slider") && kernel.moved(), true);
-  root.addEventListener(
-    "pointerdown",
-    ({ target }) => {
-      if (!target.closest(".lrx-slider")) return;
-      kernel.flushed().then(() => kernel.tell({ kind: "grab" }));
-      document.addEventListener("pointerup", () => kernel.moved(), { once: true, capture: true });
-    },
-    true,
-  );
-
-  let replaying = false;
+  for (const name of ["pointerdown", "focusin"]) root.addEventListener(name, () => kernel.release(), true);
   root.addEventListener(
     "click",
-    async (event) => {
-      const { target } = event;
+    ({ target }) => {
       if (target.closest(READS_ONLY)) return;
       const command = target.closest("[data-act]")?.dataset;
-      if (command) return kernel.edit({ kind: "click", name: command.act, row: Number(command.index) });
-      const button = target.closest(".widget-button:not(.lrx-chooses), .lrx-choice");
-      if (button || target.closest(".widget-toggle-button, .widget-checkbox")) kernel.edited();
-      if (!button || !kernel.holdsMoves || replaying) return;
-      event.stopPropagation();
-      await kernel.flushed();
-      replaying = true;
-      button.click();
-      replaying = false;
+      if (command) kernel.edit({ kind: "click", name: command.act, row: Number(command.index) });
+      else if (target.closest(EDITS)) kernel.edited();
     },
     true,
   );

@@ -16,9 +16,7 @@ class Kernel {
   #lullTimer;
   #edits = 0;
   #answeredEdits = 0;
-  #moves = 0;
-  #answeredMoves = 0;
-  #flush = { moves: 0, done: Promise.resolve() };
+  #move; // the last one, until it is released
 
   constructor(model, isAlive) {
     this.#model = model;
@@ -28,12 +26,6 @@ class Kernel {
 
   tell(message, buffers) {
     if (this.#isAlive()) this.#model.send(message, undefined, buffers);
-  }
-
-  drag(message) {
-    this.#model.set("drag", { kind: "drag", ...message });
-    this.#model.save_changes();
-    this.moved();
   }
 
   // Resolves to the answer's fields, and its `buffers`.
@@ -71,47 +63,53 @@ class Kernel {
 
   // Notes that the user may have changed something.
   edited() {
+    this.release();
+    this.#count();
+  }
+
+  #count() {
     this.#edits += 1;
     clearTimeout(this.#lullTimer);
     this.#lullTimer = setTimeout(() => this.settled(), LULL);
   }
 
-  // The same for a slider or a handle. ipywidgets holds back its last move until the one before is answered.
-  moved() {
-    this.#moves += 1;
+  // An edit is never sent twice, since it may be only its answer that was lost.
+  edit(message, buffers) {
     this.edited();
+    this.tell(message, buffers);
   }
 
-  get holdsMoves() {
-    return this.#answeredMoves < this.#moves;
+  // Call it before ipywidgets sends the move.
+  slide(slider, position) {
+    if (this.#move?.slider !== slider) {
+      this.release();
+      this.tell({ kind: "grab", slider });
+    }
+    this.#move = { kind: "release", slider, position };
+    this.#count();
   }
 
-  // Resolves once every move so far is answered. Callers share one promise, so they go on in the order of their calls.
-  flushed() {
-    if (this.#flush.moves < this.#moves) this.#flush = { moves: this.#moves, done: this.#catchUp() };
-    return this.#flush.done;
+  drag(message) {
+    if (this.#move?.gesture !== message.gesture) this.release();
+    this.#move = { kind: "drag", ...message };
+    this.#model.set("drag", this.#move);
+    this.#model.save_changes();
+    this.#count();
+  }
+
+  // ipywidgets holds back a move until the one before is answered. This sends it now, so that no edit overtakes it.
+  release() {
+    if (this.#move) this.tell(this.#move);
+    this.#move = null;
   }
 
   // Resolves once the page has the kernel's answer to every edit so far. With none open, it needs no kernel.
   async settled() {
-    if (!this.#isAlive()) return;
-    await this.flushed(); // an edit that waited for the moves is sent before this goes on
-    if (this.#answeredEdits < this.#edits) await this.#catchUp();
-  }
-
-  async #catchUp() {
-    const [moves, edits] = [this.#moves, this.#edits];
+    const edits = this.#edits;
+    if (this.#answeredEdits === edits || !this.#isAlive()) return;
     await this.ask({ kind: "ping" }); // by now, ipywidgets has sent what it held back
     await this.ask({ kind: "ping" }); // and by now, that is answered
-    [this.#answeredMoves, this.#answeredEdits] = [moves, edits];
-  }
-
-  // An edit is never sent twice, since it may be only its answer that was lost.
-  async edit(message, buffers) {
-    this.edited();
-    await this.flushed();
-    this.tell(message, buffers);
-    this.edited();
+    this.#answeredEdits = edits;
   }
 
   close() {

@@ -185,7 +185,7 @@ class Plot {
 
   // The kernel keeps the window within the run. That may leave the picture as it was, so it is drawn again in any case.
   async zoom(range) {
-    await this.#kernel.edit({ kind: "zoom", range });
+    this.#kernel.edit({ kind: "zoom", range });
     await this.#kernel.settled();
     if (String(this.axis("xaxis")?.range) !== String(this.#picture.layout.xaxis.range)) this.#redraw();
   }

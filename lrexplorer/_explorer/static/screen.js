@@ -80,7 +80,6 @@ function render({ model, el }) {
 
   // A slider's move comes without handles. They return once the moves pause.
   async function findHandles(picture) {
-    await kernel.flushed();
     const { handles = [] } = await kernel.ask({ kind: "findhandles" });
     if (picture === shownPicture) plot?.placeHandles(handles);
   }

@@ -1,8 +1,8 @@
-"""Rows of controls for a list of fields. Rows are reused, and closed once they are not needed."""
+"""Rows of controls for a list of fields. A row belongs to one field, so a late edit cannot land in another."""
 
 import bisect
-import uuid
 from collections.abc import Sequence
+from typing import Any
 
 import ipywidgets as w
 import traitlets
@@ -25,6 +25,21 @@ from .kit import Kit, Widget, close, flag, lines, select, update
 
 class Slider(w.IntSlider):  # type: ignore[misc]
     value = traitlets.CInt(0).tag(sync=True, echo_update=False)  # an echo would cost a message a move
+    _is_released = False  # until the next grab, a move is a late copy of one that has been made
+    _last_heard: int | None = None
+
+    def set_state(self, sync_data: dict[str, Any]) -> None:
+        if not self._is_released:
+            self._last_heard = sync_data.get("value")
+            super().set_state(sync_data)
+
+    def grab(self) -> None:
+        self._is_released, self._last_heard = False, None
+
+    def release(self, position: int) -> None:
+        if position != self._last_heard:
+            self.set_state({"value": position})
+        self._is_released = True
 
 
 class FieldSlider:
@@ -32,10 +47,10 @@ class FieldSlider:
 
     def __init__(self, kit: Kit) -> None:
         self.session, self.ahead = kit.session, kit.ahead
-        self.id = uuid.uuid4().hex  # from its class, the page finds the slider's model
         self.track: Track | None = None
         self.dragged = False
-        self.widget = kit.control(Slider, "", "", self._slide, f"slider id-{self.id}", readout=False, model_id=self.id)
+        self.widget = kit.control(Slider, "", "", self._slide, "slider", readout=False)
+        self.id: str = self.widget.model_id
 
     def _slide(self, view: View, position: int) -> None:
         assert self.track
@@ -140,7 +155,7 @@ class _FormulaRow(_FieldRow):
 
     def build(self) -> list[Widget]:
         self.entry = self.kit.control(
-            w.Textarea, "", "", lambda _, text: self.session.type(self.field, text), "formula", continuous_update=False
+            w.Textarea, "", "", lambda _, text: self.session.type(self.field, text), "formula"
         )
         return [self.entry, self.kit.button("Draw it", "Apply the formula above", lambda _: None)]
 
@@ -233,23 +248,15 @@ class Form:
     def show(self, fields: Sequence[Field]) -> None:
         # A field keeps its row, so that the focus and a drag survive rows coming and going around it.
         kept = {(row.field.location, type(row)): row for row in self.rows}
-        keys = [(field.location, _row_type(field, self.sliders)) for field in fields]
-        spare = [row for key, row in kept.items() if key not in keys]
         self.rows = []
-        for field, key in zip(fields, keys, strict=True):
-            row = kept.get(key) or self._take(spare, key[1], field)
+        for field in fields:
+            row_type = _row_type(field, self.sliders)
+            row = kept.pop((field.location, row_type), None) or row_type(self.kit, field, caption=self.captions)
             row.show(field)
             self.rows.append(row)
         update(self.box, children=tuple(row.box for row in self.rows))
         long_names = any(len(field.label) > _LONG_NAME and not field.heading for field in fields)
         flag(self.box, "long-names", long_names and self.sliders)
         flag(self.box, "run-first", self.sliders and fields and fields[0].location == RUN_LENGTH)
-        for row in spare:
+        for row in kept.values():
             close(row.box)
-
-    def _take(self, spare: list[_FieldRow], wanted: type[_FieldRow], field: Field) -> _FieldRow:
-        for row in spare:
-            if type(row) is wanted:
-                spare.remove(row)
-                return row
-        return wanted(self.kit, field, caption=self.captions)

@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from html import escape
 from importlib.resources import files
 from typing import Any, TypeAlias, TypeVar
+from weakref import WeakValueDictionary
 
 import anywidget
 import ipywidgets as w
 import traitlets
 
-from lrexplorer._errors import ScheduleError
+from lrexplorer._errors import ScheduleError, quoted
 from lrexplorer._logs import showing_progress
 
 from ..gestures import Ahead
@@ -25,7 +26,7 @@ Change: TypeAlias = Callable[[View, Any], View | None]  # an edit by a control's
 Binding: TypeAlias = Callable[[View], None]  # brings some widgets in line with a view
 Options: TypeAlias = Sequence[tuple[str, object]]  # a menu's labels and values
 
-_USUAL_TRAITS = {w.Checkbox: {"indent": False}, w.Text: {"continuous_update": False}}
+_BOXES = (w.Text, w.Textarea)
 
 
 class Progress:
@@ -51,6 +52,7 @@ class Kit:
         self.ahead = Ahead(session)
         self.commands: dict[str, Callable[[View, int], View]] = {}  # of buttons in HTML, by their `data-act`
         self._bindings: list[Binding] = []
+        self._named: WeakValueDictionary[str, Widget] = WeakValueDictionary()
         self._quiet = False
         # Each widget would make a layout and a style of its own, tripling what a page has to load.
         self._layout = w.Layout()
@@ -145,11 +147,29 @@ class Kit:
     def control(
         self, kind: type, label: str, tooltip: str, change: Change | None = None, classes: str = "", **traits: object
     ) -> Widget:
-        traits = {**_USUAL_TRAITS.get(kind, {}), **traits}
-        control = self.make(kind, classes, description=label, tooltip=tooltip, **traits)
+        """The page knows it by the id of its model, which stands in its classes."""
+        name = uuid.uuid4().hex
+        if issubclass(kind, _BOXES):
+            classes, traits = f"{classes} box", {**traits, "continuous_update": False}
+        if kind is w.Checkbox:
+            traits["indent"] = False
+        control = self.make(kind, f"{classes} id-{name}", description=label, tooltip=tooltip, model_id=name, **traits)
+        self._named[name] = control
         if change:
             control.observe(lambda event: self.apply(lambda view: change(view, event.new), control), "value")
         return control
+
+    def find(self, name: str) -> Widget | None:
+        """A control by the page's name for it. A late message may name one that is gone."""
+        control = self._named.get(name)
+        return control if control and control.comm else None
+
+    def enter(self, name: str, text: str) -> None:
+        if box := self.find(name):
+            box.value = text
+        else:
+            self.notice, self.used = f"{quoted(text)} is not applied: an earlier edit has taken its box away.", None
+            self.render()
 
     def menu(
         self,

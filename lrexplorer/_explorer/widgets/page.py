@@ -161,8 +161,13 @@ class Page:
                 return kit.ahead.previews(message)
             case messages.FindHandles():
                 return messages.FoundHandles(handle_marks(session.frame))
-            case messages.Grab():
+            case messages.Grab(name) if slider := kit.find(name):
                 session.gesture = None
+                slider.grab()
+            case messages.Release(name, position) if slider := kit.find(name):
+                slider.release(position)
+            case messages.Type(name, text):
+                kit.enter(name, text)
             case messages.Drag():
                 kit.act(lambda: self._dragging.move(message))
             case messages.Zoom(window):

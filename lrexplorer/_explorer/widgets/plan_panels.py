@@ -98,8 +98,8 @@ def phases_panel(kit: Kit, page: Page) -> list[Widget]:
 
 
 def _continuation(kit: Kit) -> list[Widget]:
-    start = kit.control(w.Text, "continue from", "The first new step: 8000, 80% or 5 epochs", continuous_update=True)
-    until = kit.control(w.Text, "until", "The new end of the run: 12k, 120% or 8 epochs", continuous_update=True)
+    start = kit.control(w.Text, "continue from", "The first new step: 8000, 80% or 5 epochs")
+    until = kit.control(w.Text, "until", "The new end of the run: 12k, 120% or 8 epochs")
     boxes = start, until
     suggested: tuple[str, str] | None = None
 
@@ -129,9 +129,7 @@ def curves_panel(kit: Kit, page: Page) -> list[Widget]:
     curve = kit.control(w.Combobox, "curve", tip, options=list(switching.USUAL_VALUES)[:3], value="weight_decay")
     shapes = [("its own curve", False), ("a factor of the rate", True)]
     following = kit.control(w.Dropdown, "as", "Whether it follows the learning rate", options=shapes)
-    group = kit.control(
-        w.Text, "group", "The name key of a parameter group", value="embeddings", continuous_update=True
-    )
+    group = kit.control(w.Text, "group", "The name key of a parameter group", value="embeddings")
     kinds = [(kind.value, kind) for kind in edits.NewGroup]
     kind = kit.control(w.Dropdown, "with", "What sets the group's rate. All but its own curve follow lr", options=kinds)
     add_curve = kit.button(

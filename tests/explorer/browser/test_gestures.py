@@ -110,6 +110,63 @@ def test_a_late_answer_leaves_the_text_that_is_being_typed(tab):
     assert plan_of(tab)["peak"] == 9e-4
 
 
+def test_a_later_move_beats_typed_text_and_a_later_text_beats_a_handle(tab):
+    with tab.cut_off():
+        tab.knob("final").press("ArrowRight")
+        tab.type("peak", "5e-3")
+        for _ in range(2):
+            tab.knob("peak").press("ArrowRight")
+    assert plan_of(tab)["peak"] == 4e-4
+    with tab.cut_off():
+        with tab.dragging(tab.handle("peak"), 0, 60):
+            pass
+        tab.type("peak", "7e-4")
+    assert plan_of(tab)["peak"] == 7e-4
+
+
+def test_edits_stay_with_their_curve_when_another_is_chosen(tab):
+    tab.unfold("More curves")
+    tab.click("Add")
+    editing = tab.root.get_by_role("combobox", name="editing")
+    expect(tab.entry("start")).to_be_visible()
+    editing.select_option(index=0)
+    expect(tab.entry("peak")).to_be_visible()
+    with tab.cut_off():
+        tab.type("final", "1e-5")
+        for _ in range(2):
+            tab.knob("peak").press("ArrowRight")
+        editing.select_option(index=1)
+        tab.type("peak", "9e-4")
+    expect(tab.part(".lrx-problem")).to_contain_text("'9e-4' is not applied")
+    tab.unfold("Save")
+    plan = lrx.explore(tab.copied("Copy a link")).plan
+    assert plan.schedule == LONG.replace(peak=4e-4, final=1e-5) and plan["weight_decay"].params["start"] == 0.04
+
+
+def test_a_button_gets_all_the_text_of_its_box(tab):
+    tab.unfold("Phases")
+    expect(tab.entry("continue from")).to_be_visible()
+    with tab.cut_off():
+        write(tab, "continue from", "70000")
+        tab.click("Cool down")
+    tab.unfold("Save")
+    assert plan_of(tab)["step"] == 70_000
+
+
+def test_a_late_answer_leaves_a_formula_that_is_being_typed(tab):
+    tab.pick("formula")
+    box = tab.part(".lrx-formula textarea")
+    text = "def get_lr(step, top=0.1):\n    share = 1 / (1 + step)\n    return top * share\n"
+    box.fill(text)
+    with tab.cut_off():
+        tab.click("Draw it")
+        box.press("Control+End")
+        tab.page.keyboard.type("# More.")
+    expect(tab.entry("top")).to_be_visible()
+    expect(box).to_have_class(re.compile("lrx-unapplied"))
+    assert box.input_value() == f"{text}# More."
+
+
 def test_a_box_shows_the_curves_value_or_is_marked(tab):
     marked = re.compile("lrx-unapplied")
     write(tab, "peak", "5e-4")
