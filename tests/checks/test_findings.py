@@ -346,3 +346,12 @@ def test_a_free_curve_may_warm_up_and_then_hold():
 def test_wrong_types(arguments):
     with pytest.raises(lrx.ScheduleError, match="it must be"):
         lrx.check(*arguments)
+
+
+@pytest.mark.parametrize("total", [10**6, 10**10])
+def test_a_finding_between_two_samples_has_its_exact_step(total):
+    for share in np.random.default_rng(0).uniform(0.2, 0.9, 10).tolist():
+        rising = lrx.ramp(start=0.5, end=0.5 + 0.5 / share, total_steps=total)
+        plan = lrx.Plan(lrx.Run(total), lr=lrx.constant(peak=1e-3), momentum=rising)
+        (step,) = (finding.step for finding in lrx.check(plan) if finding.kind == "implausible")
+        assert rising(step - 1) < 1 <= rising(step)

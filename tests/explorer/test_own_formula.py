@@ -79,6 +79,14 @@ def test_typed_text_follows_its_formula_and_outlasts_a_typo():
     assert find(ui, w.Textarea, "formula").value == f"{text}(" and "not applied" in said(ui)
 
 
+def test_a_mended_typo_leaves_the_formulas_twin_too():
+    twin = lrx.formula("0.1 / (1 + step)")
+    ui = lrx.explore(twin * twin)
+    write(ui, "0.1 / (")
+    write(ui, "0.1 / (2 + step)")
+    assert "not applied" not in said(ui) and ui.schedule(0) == pytest.approx(0.005)
+
+
 def test_a_run_that_was_chosen_stays():
     assert with_formula(PASTED, total_steps="20k").plan.run.total_steps == 20_000
 

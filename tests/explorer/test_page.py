@@ -53,6 +53,20 @@ def test_an_axis_that_returns_gets_its_old_value_back():
     assert ui.schedule == LONG.replace(peak=1e-4)
 
 
+def test_a_released_move_is_made_once():
+    ui = lrx.explore(LONG)
+    slider = find(ui, w.IntSlider, "peak")
+    move = {"slider": slider.model_id, "position": slider.value + 2}
+    tell(ui, "grab", slider=slider.model_id)
+    slider.set_state({"value": move["position"]})
+    ui.schedule = LONG
+    tell(ui, "release", **move)
+    assert ui.schedule == LONG
+    tell(ui, "grab", slider=slider.model_id)
+    tell(ui, "release", **move)  # This time, ipywidgets has held the move back.
+    assert ui.schedule == LONG.replace(peak=4e-4)
+
+
 def test_a_handle_lands_as_finely_as_the_axis_is_zoomed():
     ui = lrx.explore(LONG)
     drag(ui, "peak", y=3.00412e-4, grain=1e-8)
