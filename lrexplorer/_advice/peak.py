@@ -23,7 +23,7 @@ from lrexplorer._logs.log import Log
 
 from .grouping import are_comparable, are_equally_long, grouped, have_one_shape
 from .range_test import RangeTest, range_test_of
-from .sweep import Band, Sweep, peaks_tried, safe_runs, sweep_of
+from .sweep import Band, Sweep, peaks_tried, sweep_of
 from .trials import FEWEST_PEAKS, Trial, of_logs, of_pair
 
 MAX_RUNS = 200
@@ -127,7 +127,7 @@ def _why_no_sweep(groups: Sequence[Sequence[Trial]]) -> str:
     if trials and all(each.outcome == "diverged" for each in trials):
         return f"Every run diverged: try a peak of {brief(min(each.peak for each in trials) / 10)} and below."
     largest = max(groups, key=lambda group: len(peaks_tried(group)), default=())
-    if peaks_tried(largest) and not safe_runs(largest):
+    if len(peaks_tried(largest)) >= FEWEST_PEAKS:  # and yet none is safe
         lowest = min((each for each in largest if each.outcome == "diverged"), key=lambda each: each.peak)
         return (
             f"Even the lowest peak diverged, in {lowest.name}: try {brief(rounded(lowest.peak / 3, _DIGITS))} and "

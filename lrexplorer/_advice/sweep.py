@@ -47,7 +47,7 @@ def _peak(trial: Trial) -> float:
     return rounded(trial.peak, 3)
 
 
-def safe_runs(trials: Sequence[Trial]) -> list[Trial]:
+def _safe_runs(trials: Sequence[Trial]) -> list[Trial]:
     """The finished runs below the lowest peak at which any run diverged."""
     unsafe = min((_peak(each) for each in trials if each.outcome == "diverged"), default=math.inf)
     return [each for each in trials if each.outcome == "finished" and _peak(each) < unsafe]
@@ -55,7 +55,7 @@ def safe_runs(trials: Sequence[Trial]) -> list[Trial]:
 
 def sweep_of(trials: Sequence[Trial]) -> Sweep | None:
     """`None` if there are too few runs, or no peak is safe."""
-    tried, safe = peaks_tried(trials), safe_runs(trials)
+    tried, safe = peaks_tried(trials), _safe_runs(trials)
     if len(tried) < FEWEST_PEAKS or not safe:
         return None
     seeds = {peak: [each for each in safe if _peak(each) == peak] for peak in peaks_tried(safe)}
