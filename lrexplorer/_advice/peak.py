@@ -128,7 +128,8 @@ def _why_no_sweep(groups: Sequence[Sequence[Trial]]) -> str:
         return f"Every run diverged: try a peak of {brief(min(each.peak for each in trials) / 10)} and below."
     largest = max(groups, key=lambda group: len(peaks_tried(group)), default=())
     if len(peaks_tried(largest)) >= FEWEST_PEAKS:  # and yet none is safe
-        lowest = min((each for each in largest if each.outcome == "diverged"), key=lambda each: each.peak)
+        diverged = [each for each in largest if each.outcome == "diverged"]
+        lowest = min(diverged, key=lambda each: each.peak)
         return (
             f"Even the lowest peak diverged, in {lowest.name}: try {brief(rounded(lowest.peak / 3, _DIGITS))} and "
             "below. If something else made that run fail, leave it out."

@@ -194,7 +194,8 @@ class Entry(NamedTuple):
         return self.drafts.get(text, Draft(text))
 
     def with_refused(self, text: str, refused: str | None) -> Entry:
-        return self._replace(drafts={**self.drafts, text: self.draft_of(text)._replace(refused=refused)})
+        draft = self.draft_of(text)._replace(refused=refused)
+        return self._replace(drafts={**self.drafts, text: draft})
 
     def without_offer(self, kind: type) -> Entry:
         return self._replace(offer=None) if isinstance(self.offer, kind) else self

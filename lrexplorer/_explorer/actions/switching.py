@@ -249,7 +249,8 @@ def with_formula_text(entry: Entry, formula: Location, text: str) -> Entry:
     plan = with_contents(entry.plan, {slot: replaced(curve, {address: new})}, run)
     given = [each for each in stand_ins(plan) if each.is_within(formula) and each.address.name not in unknowns]
     plan = with_stand_ins(plan, [slot.at(address.parameter(name)) for name in unset], given)
-    drafts = {**entry.with_refused(old.params[FORMULA_TEXT], None).drafts, new.params[FORMULA_TEXT]: Draft(text)}
+    drafts = dict(entry.with_refused(old.params[FORMULA_TEXT], None).drafts)
+    drafts[new.params[FORMULA_TEXT]] = Draft(text)
     in_use = {each: drafts[each] for each in _formula_texts(plan) if each in drafts}
     return entry._replace(plan=plan, tied=None, drafts=in_use)
 

@@ -40,7 +40,8 @@ function watchBoxes(root, kernel) {
     true,
   );
   root.addEventListener("focusout", ({ target }) => commit(target), true);
-  root.addEventListener("keydown", ({ key, target }) => key === "Enter" && target.matches(LINE) && commit(target), true);
+  const isEntered = ({ key, target }) => key === "Enter" && target.matches(LINE);
+  root.addEventListener("keydown", (event) => isEntered(event) && commit(event.target), true);
 
   // The plot and the sliders swallow a press, which would leave the focus, and its text, in a box.
   root.addEventListener(

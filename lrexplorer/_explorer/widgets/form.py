@@ -251,7 +251,9 @@ class Form:
         self.rows = []
         for field in fields:
             row_type = _row_type(field, self.sliders)
-            row = kept.pop((field.location, row_type), None) or row_type(self.kit, field, caption=self.captions)
+            row = kept.pop((field.location, row_type), None)
+            if row is None:
+                row = row_type(self.kit, field, caption=self.captions)
             row.show(field)
             self.rows.append(row)
         update(self.box, children=tuple(row.box for row in self.rows))

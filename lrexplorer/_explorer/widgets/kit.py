@@ -150,7 +150,8 @@ class Kit:
         """The page knows it by the id of its model, which stands in its classes."""
         name = uuid.uuid4().hex
         if issubclass(kind, _BOXES):
-            classes, traits = f"{classes} box", {**traits, "continuous_update": False}
+            classes += " box"
+            traits["continuous_update"] = False
         if kind is w.Checkbox:
             traits["indent"] = False
         control = self.make(kind, f"{classes} id-{name}", description=label, tooltip=tooltip, model_id=name, **traits)
