@@ -62,7 +62,7 @@ class FieldSlider:
     def show(self, field: Field, label: str, tooltip: str) -> None:
         waiting = field.location in self.session.problems
         # Under the pointer, the stops stand still even if the run's length follows this slider.
-        if self.track and self.track.field.location == field.location and (self.dragged or waiting):
+        if self.track and (self.dragged or waiting):
             self.track.field = field
         else:
             stops = slider_stops(field, self.session.view.plan.run)
