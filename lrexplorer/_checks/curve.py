@@ -75,8 +75,11 @@ class CheckedCurve:
         while low < high:
             probes = np.arange(low, high, math.ceil((high - low) / _PROBES))
             hits = probes[holds(self._levelled(evaluate(self.expr, probes)))]
-            high = int(hits.min(initial=high))
-            low = int(probes[probes < high].max(initial=low - 1)) + 1
+            if hits.size:
+                high = int(hits[0])
+            misses = probes[probes < high]
+            if misses.size:
+                low = int(misses[-1]) + 1
         return high
 
     def first_where(self, holds: Callable[[Floats], Flags], sampled: Flags) -> int | None:

@@ -39,9 +39,8 @@ def diff(options: Namespace) -> int:
     if stand_ins:
         values = ", ".join(f"{name} = {show_value(value)}" for name, value in stand_ins.items())
         notes.append(f"The files do not tell all, so both are compared on the same stand-ins: {values}.")
-    if answers and not changes and (bare := attempt(_plans, old, new, {}, {})):
-        hidden = changes_between(*bare[0])
-        notes += (f"Without the values given for {', '.join(answers)}, {change}." for change in hidden)
+    if answers and not changes:
+        notes += (f"Without the values given for {', '.join(answers)}, {each}." for each in _bare_changes(old, new))
     findings = (finding for plan in plans for finding in provenance_of(plan).findings)
     notes += dict.fromkeys(finding.message for finding in findings if finding.kind in ("assumed", "unread_key"))
     if options.output:
@@ -78,6 +77,13 @@ def _plans(
         own |= {name: stand_ins[name] for name in reading.missing}
         plans.append(settled(read_configs(documents, None, own), documents))
     return plans, stand_ins
+
+
+def _bare_changes(old: list[Document], new: list[Document]) -> Iterator[str]:
+    """The changes between the files themselves, which a value that is given for both can hide."""
+    if compared := attempt(_plans, old, new, {}, {}):
+        plans, _ = compared
+        yield from changes_between(*plans)
 
 
 def changes_between(old: Plan, new: Plan) -> Iterator[str]:

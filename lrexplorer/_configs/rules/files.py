@@ -72,7 +72,10 @@ class RunSettings:
 
     def first(self, keys: Sequence[str]) -> Setting | None:
         """The setting that wins, of the first of these keys that is not empty."""
-        return next(filter(None, map(self.get, keys)), None)
+        for key in keys:
+            if setting := self.get(key):
+                return setting
+        return None
 
     def value(self, key: str) -> Value:
         setting = self.get(key)

@@ -169,7 +169,8 @@ class Kit:
         if box := self.find(name):
             box.value = text
         else:
-            self.notice, self.used = f"{quoted(text)} is not applied: an earlier edit has taken its box away.", None
+            self.notice = f"{quoted(text)} is not applied: an earlier edit has taken its box away."
+            self.used = None
             self.render()
 
     def menu(

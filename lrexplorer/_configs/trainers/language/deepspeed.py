@@ -89,7 +89,8 @@ def read(config: Config) -> Plan:
     plan = _alone(config)
     asked = [key for key in config.keys.values() if key.name in config.missing]
     lacks_the_run = TOTAL_STEPS in asked and _follows_the_run(config)
-    config.is_supplement = lacks_the_run or any(config.peek(key) == "auto" for key in asked)
+    lacks_a_value = any(config.peek(key) == "auto" for key in asked)
+    config.is_supplement = lacks_the_run or lacks_a_value  # "auto" leaves both to the Trainer's file
     return plan
 
 
